@@ -1,0 +1,1 @@
+"""What both methods need: pictures, data sets, training, evaluation, inference and reports."""

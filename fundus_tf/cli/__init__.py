@@ -1,0 +1,1 @@
+"""The verbs, built once for both commands."""

@@ -1,0 +1,23 @@
+"""What the verbs print when they are done."""
+
+from collections.abc import Iterator
+from typing import Any
+
+
+def metric_lines(metrics: dict[str, Any]) -> Iterator[str]:
+    for source, found in metrics.items():
+        yield f"{source}: {found['photographs']} photographs, {found['refused']} refused"
+        if grades := found.get("grades"):
+            yield f"  {found['eyes']} eyes: {_figures(grades, 'kappa', 'accuracy')}"
+        for label, figures in found.get("labels", {}).items():
+            yield f"  {label}: {_figures(figures, 'auc', 'sensitivity', 'specificity')}"
+        for lesion, figures in found.get("pixels", {}).items():
+            yield f"  pixels, {lesion} ({figures['map']}): {_figures(figures, 'ap', 'auc')}"
+
+
+def _figures(figures: dict[str, Any], *names: str) -> str:
+    interval = "{value:.3f} [{low:.3f}, {high:.3f}]"
+    return ", ".join(
+        f"{name} {interval.format(**figures[name]) if figures[name] else 'undefined'}"
+        for name in names
+    )

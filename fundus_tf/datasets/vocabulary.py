@@ -1,0 +1,82 @@
+"""The words that people and public data sets use for columns, grades, eyes and splits."""
+
+import re
+import unicodedata
+from pathlib import PurePath
+
+from fundus_tf.datasets.examples import TEST, TRAIN, VALIDATION
+
+
+def plain(text: str) -> str:
+    """Lower case, with one space for each run of anything but letters and digits."""
+    return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
+
+
+def _meanings(words: dict) -> dict:
+    return {word: meaning for meaning, listed in words.items() for word in listed.split(", ")}
+
+
+# Where a table has several image columns, the earliest of these is read.
+IMAGE_COLUMNS = (
+    *("image", "filename", "file name", "image path", "image file", "path", "filepath"),
+    *("file path", "file", "image name", "imagename", "image id", "imageid", "id code"),
+    *("photograph", "photo", "img", "images"),
+)
+COLUMNS = _meanings(
+    {
+        "grade": "grade, level, diagnosis, retinopathy grade, adjudicated dr grade, dr grade, "
+        "dr level, icdr, icdr grade, dr icdr, severity, messidor grade",
+        "patient": "patient, patient id, patientid, patient no, patient number, subject, subject id",
+        "eye": "eye, side, laterality",
+        "split": "split, set, subset, partition",
+        "source": "source, data set, dataset",
+    }
+)
+VAGUE_GRADE_COLUMNS = ("label", "class", "target", "dr")  # a grade, unless all are 0 or 1
+
+_GRADES = _meanings(
+    {
+        0: "no, none, normal, healthy, no apparent, nodr",
+        1: "mild",
+        2: "moderate",
+        3: "severe, very severe",
+        4: "pdr, proliferative, proliferate",
+    }
+)
+_GRADE_FILLER = re.compile(r"\b(non ?proliferative|npdr|dr|diabetic|retinopathy|grade|level)\b")
+NO_VALUE = ("", "na", "n a", "nan", "null", "ungradable", "ungradeable")
+FLAGS = _meanings({0: "0, no, n, false", 1: "1, yes, y, true"})
+EYES = _meanings({"left": "left, l, os, le, left eye", "right": "right, r, od, re, right eye"})
+SPLITS = _meanings(
+    {
+        TRAIN: "train, training, training set",
+        VALIDATION: "validation, val, valid, dev, validation set",
+        TEST: "test, testing, test set, testing set, holdout",
+    }
+)
+
+
+def whole(text: str) -> str:
+    """Drop the decimals that a spreadsheet adds to a whole number."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", text)
+
+
+def parse_grade(text: str) -> int | None:
+    """An ICDR grade from "2", "2.0", "Moderate NPDR" or "2 - moderate"; None if it is no grade."""
+    if re.match(r"[-−<>]\s*\d|[.,]\d|.*\d[.,]\d|.*[+?]", text := whole(text.strip())):
+        return None
+    words = " ".join(_GRADE_FILLER.sub("", plain(text)).split())
+    match = re.fullmatch(
+        r"([0-4])?(?: ?(\D+))?", words.removeprefix("0") if words[1:].isdigit() else words
+    )
+    if not match:
+        return None
+    number, name = match.groups()
+    said = {*([int(number)] if number else []), *([_GRADES.get(name)] if name else [])}
+    return said.pop() if len(said) == 1 else None
+
+
+def patient_and_eye(path: PurePath) -> tuple[str, str]:
+    """From a name such as 16_left.jpeg, 16_OD_2.png or 16_l1.jpg; else two empty strings."""
+    match = re.fullmatch(r"(.+?)[_ -](left|right|os|od|l|r)(?:[_ -]?\d+)?", path.stem.casefold())
+    return (match[1], EYES[match[2]]) if match else ("", "")

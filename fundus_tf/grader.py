@@ -1,0 +1,163 @@
+"""What a model of either method is: a Keras model that can also grade and explain files."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import KerasTensor as Tensor
+from keras import ops
+
+from fundus_tf.errors import InputError
+from fundus_tf.images.prepare import Preparation
+from fundus_tf.outputs import digest
+from fundus_tf.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fundus_tf.inference.explanation import Explanation
+
+
+class Evidence(NamedTuple):
+    """Why a batch got its probabilities: sigmoid(biases + the sum of the clue strengths)."""
+
+    probabilities: Tensor  # [batch, N]
+    maps: Tensor  # [batch, size, size, M], the background first
+    peaks: Tensor  # [batch, M − 1]
+    positions: Tensor  # [batch, M − 1, 2], (x, y) in fractions of the model's input
+    clue_strengths: Tensor  # [batch, M − 1, N]
+    biases: Tensor  # [N]
+
+
+class Rules(NamedTuple):
+    """How the maps' peaks become logits (ExplAIn's Table 3)."""
+
+    weights: np.ndarray  # [M − 1, N]
+    biases: np.ndarray  # [N]
+
+
+class Grader(keras.Model):
+    """A method supplies `scores`, which is nearly all the work, and reads them in two ways."""
+
+    method_name: str
+    settings: Settings
+
+    def scores(self, images: Tensor) -> Tensor:
+        """Logits on a grid over each image, in inference mode."""
+        raise NotImplementedError
+
+    def decide(self, scores: Tensor) -> Tensor:
+        """The probabilities alone."""
+        raise NotImplementedError
+
+    def evidence(self, scores: Tensor) -> Evidence:
+        raise NotImplementedError
+
+    def rules(self) -> Rules | None:
+        """None for a method that has no rule layer."""
+        return None
+
+    @property
+    def image_size(self) -> int:
+        return self.input_shape[1]
+
+    @property
+    def preparation(self) -> Preparation:
+        return Preparation(self.settings.preparation, self.image_size)
+
+    @property
+    def identity(self) -> str:
+        """A short name that changes with the weights and the settings."""
+        return digest([self.settings, *(weight.tobytes() for weight in self.get_weights())])
+
+    def configure(self, **changes: Any) -> None:
+        """Change `keywords`, `cutoffs` or `colours`. They are saved with the model."""
+        values = {name: tuple(value) for name, value in changes.items()}
+        maps = len(self.settings.keywords)
+        if len(values.get("keywords", self.settings.keywords)) != maps:
+            raise InputError(f"This model has {maps} foreground maps. Give a keyword for each.")
+        self.settings = dataclasses.replace(self.settings, **values)
+
+    def prepare(self, paths: Iterable[str | Path]) -> np.ndarray:
+        """Files as the `images` that `fit` and `predict` take."""
+        return np.stack([self.preparation.read(path)[1] for path in paths])
+
+    def explain(self, path: str | Path) -> "Explanation":
+        """Grade one file and say why. Raises `Refused` if it can't be graded."""
+        from fundus_tf.inference.predictor import Predictor
+
+        return Predictor(self).explain(Path(path))
+
+    def grade(self, paths: str | Path | Sequence[str | Path]) -> "pd.DataFrame":
+        """The table of `predict` for files and folders: a row each, refused ones too."""
+        from fundus_tf.inference.jobs import find_inputs, grade_files
+
+        return grade_files(self, find_inputs(paths))
+
+    def export_for_serving(self, folder: str | Path) -> Path:
+        """Write the next version of a SavedModel that takes encoded photographs."""
+        from fundus_tf.inference.export import export
+
+        return export(self, Path(folder))
+
+    def traced(self, method: str) -> Callable[[Any], Any]:
+        """One of the three methods above as a graph, which follows the weights as they change."""
+        return self._graphs(method)
+
+    @functools.cached_property
+    def _graphs(self) -> Callable[[str], Any]:
+        return functools.cache(
+            lambda name: tf.function(getattr(self, name), autograph=False, reduce_retracing=True)
+        )
+
+    def __call__(self, images: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return super().__call__(as_rgb(images), *args, **kwargs)
+
+    def compile(self, optimizer: Any = "adam", loss: Any = None, **kwargs: Any) -> None:
+        """As in Keras, with binary cross-entropy as the default loss."""
+        super().compile(optimizer, loss or "binary_crossentropy", **kwargs)
+
+    def fit(self, *args: Any, class_weight: Any = None, **kwargs: Any) -> Any:
+        if class_weight is not None and len(self.settings.labels) > 1:
+            raise InputError(
+                "Keras applies class_weight to the argmax of the labels, which is wrong when an "
+                "image can have several or none. Pass sample_weight, one weight per image."
+            )
+        return super().fit(*args, class_weight=class_weight, **kwargs)
+
+    def config_with(self, *networks: keras.Model) -> dict[str, Any]:
+        """The graphs themselves are stored, so a file opens whatever becomes of their builders."""
+        return {
+            "name": self.name,
+            "networks": [keras.saving.serialize_keras_object(part) for part in networks],
+            "settings": self.settings.to_config(),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        config = dict(config)
+        settings = Settings.from_config(config.pop("settings"))
+        model = cls(image_labels=settings.labels, **keras.saving.deserialize_keras_object(config))
+        model.settings = settings
+        return model
+
+
+def as_rgb(images: Tensor) -> Tensor:
+    """Repeat grey images, with or without a channel axis, over three channels."""
+    if isinstance(images, list | tuple) and len(images) == 1:
+        images = images[0]
+    if len(images.shape) == 3 and images.shape[-1] != 3:
+        images = ops.expand_dims(images, -1)
+    return ops.tile(images, (1, 1, 1, 3)) if images.shape[-1] == 1 else images
+
+
+def peak_positions(maps: Tensor) -> Tensor:
+    """(column, row) of each channel's maximum, `[batch, channels, 2]`."""
+    _, height, width, channels = maps.shape
+    index = ops.argmax(ops.reshape(maps, (-1, height * width, channels)), axis=1)
+    return ops.cast(ops.stack([index % width, index // width], axis=-1), "float32")

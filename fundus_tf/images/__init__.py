@@ -1,0 +1,1 @@
+"""From a file to the picture that a network sees."""

@@ -1,0 +1,93 @@
+"""From pixels to a network's input. Training, prediction and the SavedModel all run this graph."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from fundus_tf.errors import InputError, Refused, Status
+from fundus_tf.images.decode import Photograph, read_photograph
+from fundus_tf.images.field import field_mask, find_field, resample
+from fundus_tf.images.filters import blur_within, mean_within
+from fundus_tf.images.gradability import gradability
+
+PLAIN_RETINA = 128.0
+_EXPOSURE = 100.0  # the mean level of a well-lit field
+
+PREPARATIONS = {
+    "fundus": "field of view, levelled exposure, background subtraction",
+    "graham": "field of view and background subtraction",
+    "field": "field of view alone",
+    "plain": "a resize, with no fundus check",
+}
+
+
+class Prepared(NamedTuple):
+    image: tf.Tensor  # uint8, [size, size, 3]
+    crop: tf.Tensor  # the part of the photograph that it shows: see Field.crop
+    status: tf.Tensor
+
+
+@dataclass(frozen=True)
+class Preparation:
+    kind: str = "fundus"
+    size: int = 448
+
+    def __post_init__(self) -> None:
+        if self.kind not in PREPARATIONS:
+            raise InputError(f"No preparation {self.kind!r}. Use {', '.join(PREPARATIONS)}.")
+
+    @property
+    def fill(self) -> int:
+        """The value of a pixel outside the field of view."""
+        return int(PLAIN_RETINA) if self.kind in ("fundus", "graham") else 0
+
+    def __call__(self, pixels: tf.Tensor) -> Prepared:
+        """Prepare upright RGB pixels (ExplAIn §4.2, EyeWeS §4.1)."""
+        shape = [self.size, self.size]
+        if self.kind == "plain":
+            crop = tf.constant([0.0, 0.0, 1.0, 1.0])
+            return Prepared(_bytes(resample(pixels, crop, shape)), crop, tf.constant(Status.OK))
+        field = find_field(pixels)
+        mask = field_mask(field, self.size)
+        image = tf.ensure_shape(resample(pixels, field.crop, shape), [*shape, 3])
+        if self.kind == "field":
+            image *= mask
+        else:
+            gain = _exposure_gain(image, mask) if self.kind == "fundus" else 1.0
+            image = PLAIN_RETINA + gain * subtract_background(image, mask)
+        return Prepared(_bytes(image), field.crop, gradability(pixels, field))
+
+    def read(self, path: str | Path) -> tuple[Photograph, np.ndarray, np.ndarray]:
+        """A file's photograph, prepared image and crop box. Raises Refused if it has no grade."""
+        photograph = read_photograph(Path(path), self.size)
+        image, crop, status = _traced(self)(tf.constant(photograph.pixels))
+        if (reason := status.numpy().decode()) != Status.OK:
+            raise Refused(reason)
+        return photograph, image.numpy(), crop.numpy()
+
+
+def subtract_background(image: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """Graham's filter: 4 × (image − blur), with σ a thirtieth of the field's radius."""
+    return 4 * (image - blur_within(image, mask, sigma=image.shape[0] / 60)) * mask
+
+
+def _exposure_gain(image: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """A lesion's contrast falls with the exposure; without this a dim photograph looks healthy."""
+    level = tf.reduce_mean(mean_within(image, mask))
+    return _EXPOSURE / tf.maximum(level, _EXPOSURE / 4)
+
+
+def _bytes(image: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.clip_by_value(image + 0.5, 0, 255), tf.uint8)
+
+
+@functools.cache
+def _traced(preparation: Preparation) -> Callable[[tf.Tensor], Prepared]:
+    with tf.device("CPU"):
+        graph = tf.function(preparation.__call__, autograph=False)
+        return graph.get_concrete_function(tf.TensorSpec([None, None, 3], tf.uint8))

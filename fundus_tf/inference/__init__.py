@@ -1,0 +1,1 @@
+"""Grading files, and exporting for TF Serving."""

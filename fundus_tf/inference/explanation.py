@@ -1,0 +1,141 @@
+"""One photograph's grade and the reasons for it (ExplAIn §3.7)."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from fundus_tf.evaluation.cutoffs import to_grades
+from fundus_tf.images.decode import Photograph
+from fundus_tf.images.field import to_photograph, uncrop
+from fundus_tf.settings import Settings
+
+_MAP_SIDE = 1024  # the longest side of a map in the photograph's frame
+_WORTH_A_SENTENCE = 0.25  # a peak below this is no finding
+
+
+class Clue(NamedTuple):
+    """The peak of one foreground map."""
+
+    number: int  # from 1: its channel in `maps`
+    keyword: str
+    x: int  # pixels of the upright photograph
+    y: int
+    peak: float
+    strengths: np.ndarray  # what it adds to each label's logit
+
+    @property
+    def is_finding(self) -> bool:
+        return self.peak >= _WORTH_A_SENTENCE
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    name: str
+    settings: Settings = field(repr=False)
+    photograph: Photograph = field(repr=False)
+    crop: np.ndarray = field(repr=False)  # the part of the photograph that `maps` covers
+    probabilities: np.ndarray  # [N]
+    maps: np.ndarray = field(repr=False)  # [size, size, M], the background first
+    peaks: np.ndarray = field(repr=False)  # [M − 1]
+    positions: np.ndarray = field(repr=False)  # [M − 1, 2], (x, y) in fractions of `maps`
+    clue_strengths: np.ndarray = field(repr=False)  # [M − 1, N]
+    biases: np.ndarray = field(repr=False)  # [N]
+
+    @property
+    def grade(self) -> int | None:
+        """0 to 4 on the ICDR scale, 0 or 1 for one label, and None for unrelated labels."""
+        settings = self.settings
+        return int(to_grades(self.probabilities, settings.cutoffs)) if settings.has_grade else None
+
+    @property
+    def decisions(self) -> np.ndarray:
+        """Whether each label's probability reaches its cut-off."""
+        return self.probabilities >= np.float32(self.settings.cutoffs)
+
+    @property
+    def logits(self) -> np.ndarray:
+        return self.biases + self.clue_strengths.sum(0)
+
+    @property
+    def needed(self) -> np.ndarray:
+        """How much the clues must add for each label to be reached."""
+        cutoffs = np.clip(self.settings.cutoffs, 1e-7, 1 - 1e-7)
+        return np.log(cutoffs / (1 - cutoffs)) - self.biases
+
+    @property
+    def deciding_label(self) -> int:
+        """The label that set the grade; with no grade, the most probable one."""
+        grade = self.grade
+        return int(self.probabilities.argmax()) if grade is None else max(grade - 1, 0)
+
+    @property
+    def clues(self) -> list[Clue]:
+        """One per foreground map, the strongest for the deciding label first."""
+        points = pixel_positions(self.positions, self.crop, self.photograph.size).numpy().tolist()
+        parts = zip(self.settings.keywords, points, self.peaks, self.clue_strengths, strict=True)
+        clues = [
+            Clue(number, keyword, x, y, float(peak), strengths)
+            for number, (keyword, (x, y), peak, strengths) in enumerate(parts, 1)
+        ]
+        label = self.deciding_label
+        return sorted(clues, key=lambda clue: -clue.strengths[label])
+
+    @property
+    def sentences(self) -> list[str]:
+        grade, label, clues = self.grade, self.deciding_label, self.clues
+        if grade is None:
+            explained = list(np.flatnonzero(self.decisions))
+            found = ", ".join(self.settings.labels[n] for n in explained)
+            sentences = [f"Labels found: {found or 'none'}."]
+        else:
+            explained, sentences = [], [f"The result is {self.settings.grade_names[grade]}."]
+        for n in explained or [label]:
+            sentences.append(self._verdict(n))
+            findings = [clue for clue in clues if clue.is_finding and clue.strengths[n] > 0]
+            sentences += [self._finding(clue, n) for clue in findings] or ["No clue stands out."]
+        if grade and grade < len(self.probabilities):
+            sentences.append(self._verdict(grade))
+        return sentences
+
+    def lesion_map(self) -> np.ndarray:
+        """Lesion probability in the photograph's own frame, 16-bit, at most 1024 px long."""
+        return framed_maps(1 - self.maps[..., :1], self.crop, self.photograph.size).numpy()[..., 0]
+
+    def _verdict(self, n: int) -> str:
+        verb = "reaches" if self.decisions[n] else "stays below"
+        return (
+            f"The probability of {self.settings.label_titles[n]} is {self.probabilities[n]:.2f}, "
+            f"which {verb} the cut-off of {self.settings.cutoffs[n]:.2f}: the evidence adds up to "
+            f"{self.clue_strengths[:, n].sum():.2f}, and {self.needed[n]:.2f} is needed."
+        )
+
+    def _finding(self, clue: Clue, n: int) -> str:
+        column, row = np.clip(self.positions[clue.number - 1] * 3, 0, 2).astype(int)
+        place = (
+            f"{('upper', '', 'lower')[row]} {('left', '', 'right')[column]}".strip() or "central"
+        )
+        return (
+            f"A clue in the {place} part of the picture ({clue.keyword}, at x {clue.x}, y {clue.y}) "
+            f"adds {clue.strengths[n]:.2f}."
+        )
+
+    def _repr_html_(self) -> str:
+        from fundus_tf.report.pages import notebook_view
+
+        return notebook_view(self)
+
+
+def pixel_positions(positions: tf.Tensor, crop: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Points of the model's input as pixels of a photograph of `size` (width, height)."""
+    sides = tf.cast(size, tf.float32)
+    return tf.cast(tf.clip_by_value(to_photograph(positions, crop) * sides, 0, sides - 1), tf.int32)
+
+
+def framed_maps(maps: tf.Tensor, crop: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Maps as 16-bit pictures with the frame and aspect ratio of the photograph."""
+    sides = tf.cast(size, tf.float32)
+    sides = tf.maximum(tf.round(sides * tf.minimum(_MAP_SIDE / tf.reduce_max(sides), 1)), 1)
+    framed = uncrop(maps, crop, tf.cast(sides[::-1], tf.int32))
+    return tf.cast(tf.clip_by_value(framed, 0, 1) * 65535 + 0.5, tf.uint16)

@@ -1,0 +1,173 @@
+"""A versioned SavedModel for TF Serving. It needs TensorFlow alone."""
+
+from pathlib import Path
+
+import cv2
+import keras
+import numpy as np
+import tensorflow as tf
+from filelock import FileLock
+from google.protobuf.wrappers_pb2 import BytesValue
+
+from fundus_tf.errors import Status
+from fundus_tf.evaluation.cutoffs import to_grades
+from fundus_tf.grader import Grader
+from fundus_tf.inference.explanation import framed_maps, pixel_positions
+from fundus_tf.inference.graph_decode import decode
+from fundus_tf.outputs import atomic
+
+Tensors = dict[str, tf.Tensor]
+
+
+def export(model: Grader, folder: Path) -> Path:
+    """Write `folder/<next version>`. It appears whole, since a server may be watching."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        version = 1 + max((int(p.name) for p in folder.iterdir() if p.name.isdecimal()), default=0)
+        signatures, size = _Signatures(model, version), model.image_size
+        encoded = [tf.TensorSpec([None], tf.string, "image_bytes")]
+        prepared = [tf.TensorSpec([None, size, size, 3], tf.float32, "images")]
+        archive = keras.export.ExportArchive()
+        archive.track(model)
+        archive.add_endpoint("serving_default", signatures.serving_default, encoded)
+        archive.add_endpoint("explain", signatures.explain, encoded)
+        archive.add_endpoint("prepared", signatures.prepared, prepared)
+        with atomic(folder / str(version)) as partial:
+            archive.write_out(str(partial), verbose=False)
+            _write_warm_up(partial / "assets.extra" / "tf_serving_warmup_requests", size)
+    return folder / str(version)
+
+
+class _Signatures:
+    def __init__(self, model: Grader, version: int) -> None:
+        self.model, self.version, self.identity = model, version, model.identity
+        size = model.image_size
+        # Traced once and shared, which keeps the file small and quick to load.
+        image = tf.TensorSpec([size, size, 3], tf.float32)
+        self._evidence = tf.function(
+            lambda x: model.evidence(model.scores(x[None])), [image], autograph=False
+        )
+        self._prepare_all = tf.function(
+            self._prepare, [tf.TensorSpec([None], tf.string)], autograph=False
+        )
+
+    def serving_default(self, image_bytes: tf.Tensor) -> Tensors:
+        return self._respond(self._prepare_all(image_bytes), with_maps=False)
+
+    def explain(self, image_bytes: tf.Tensor) -> Tensors:
+        return self._respond(self._prepare_all(image_bytes), with_maps=True)
+
+    def prepared(self, images: tf.Tensor) -> Tensors:
+        count = tf.shape(images)[0]
+        return self._respond(self._unread(count, Status.OK) | {"image": images}, with_maps=False)
+
+    def _unread(self, count: tf.Tensor, status: str) -> Tensors:
+        size = self.model.image_size
+        return {
+            "image": tf.zeros([count, size, size, 3], tf.uint8),
+            "crop": tf.tile([[0.0, 0.0, 1.0, 1.0]], [count, 1]),
+            "size": tf.fill([count, 2], size),
+            "status": tf.fill([count], str(status)),
+        }
+
+    def _prepare(self, image_bytes: tf.Tensor) -> Tensors:
+        """A graph can't catch errors, but a dataset can skip the photographs that raise them."""
+
+        def prepare(index: tf.Tensor, data: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
+            pixels, size, too_large = decode(data, self.model.image_size)
+            image, crop, status = self.model.preparation(pixels)
+            status = tf.where(too_large, str(Status.TOO_LARGE), status)
+            return index, {"image": image, "crop": crop, "size": size, "status": status}
+
+        def place(batch: Tensors, item: tuple[tf.Tensor, Tensors]) -> Tensors:
+            index, found = item
+            return {
+                name: tf.tensor_scatter_nd_update(batch[name], [[index]], found[name][None])
+                for name in batch
+            }
+
+        photographs = tf.data.Dataset.from_tensor_slices(image_bytes).enumerate()
+        readable = photographs.map(prepare, num_parallel_calls=4).ignore_errors()
+        # Rewriting the pipeline would take longer, on every request, than running it.
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        options.experimental_optimization.apply_default_optimizations = False
+        unread = self._unread(tf.size(image_bytes), Status.UNREADABLE)
+        return readable.with_options(options).reduce(unread, place)
+
+    def _respond(self, batch: Tensors, with_maps: bool) -> Tensors:
+        settings = self.model.settings
+        labels, clues = len(settings.labels), len(settings.keywords)
+        refused = {
+            "probabilities": np.full(labels, np.nan, np.float32),
+            "biases": np.full(labels, np.nan, np.float32),
+            "clue_strengths": np.full((clues, labels), np.nan, np.float32),
+            "clue_peaks": np.full(clues, np.nan, np.float32),
+            "clue_positions": np.full((clues, 2), -1, np.int32),
+            "decisions": np.full(labels, -1, np.int32),
+            **({"grade": np.int32(-1)} if settings.has_grade else {}),
+            **({"maps_bytes": [b""] * (1 + clues)} if with_maps else {}),
+        }
+        refused = {name: tf.constant(value) for name, value in refused.items()}
+
+        def graded(item: Tensors) -> Tensors:
+            evidence = self._evidence(tf.cast(item["image"], tf.float32))
+            probabilities = evidence.probabilities[0]
+            results = {
+                "probabilities": probabilities,
+                "biases": evidence.biases,
+                "clue_strengths": evidence.clue_strengths[0],
+                "clue_peaks": evidence.peaks[0],
+                "clue_positions": pixel_positions(
+                    evidence.positions[0], item["crop"], item["size"]
+                ),
+                "decisions": tf.cast(probabilities >= settings.cutoffs, tf.int32),
+                "grade": to_grades(probabilities, settings.cutoffs),
+            }
+            if with_maps:
+                maps = tf.concat([1 - evidence.maps[0, ..., :1], evidence.maps[0, ..., 1:]], -1)
+                framed = tf.transpose(framed_maps(maps, item["crop"], item["size"]), [2, 0, 1])
+                results["maps_bytes"] = tf.io.encode_png(framed[..., None], compression=1)
+            return {name: tf.ensure_shape(results[name], refused[name].shape) for name in refused}
+
+        response = tf.map_fn(
+            lambda item: tf.cond(
+                item["status"] == str(Status.OK), lambda: graded(item), lambda: refused
+            ),
+            batch,
+            fn_output_signature=tf.nest.map_structure(tf.TensorSpec.from_tensor, refused),
+            parallel_iterations=2,
+        )
+        shape = tf.shape(batch["status"])
+        return response | {
+            "status": batch["status"],
+            "model_version": tf.fill(shape, self.version),
+            "model_id": tf.fill(shape, self.identity),
+        }
+
+
+def _write_warm_up(path: Path, size: int) -> None:
+    """One request per signature, as the PredictionLog records that TF Serving replays on load."""
+    from skimage.data import retina
+
+    photograph = [cv2.imencode(".jpg", retina()[::2, ::2, ::-1])[1].tobytes()]
+    requests = [
+        ("serving_default", "image_bytes", photograph),
+        ("explain", "image_bytes", photograph),
+        ("prepared", "images", np.full((1, size, size, 3), 128, np.float32)),
+    ]
+    path.parent.mkdir()
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for signature, name, value in requests:
+            tensor = tf.make_tensor_proto(value).SerializeToString()
+            model_spec = _field(3, signature.encode())
+            request = _field(1, model_spec) + _field(
+                2, _field(1, name.encode()) + _field(2, tensor)
+            )
+            writer.write(_field(6, _field(1, request)))  # PredictionLog.predict_log.request
+
+
+def _field(number: int, content: bytes) -> bytes:
+    """A length-delimited protobuf field. TF Serving's own classes would pin TensorFlow back."""
+    message = BytesValue(value=content).SerializeToString()  # the same, as field 1
+    return bytes([number << 3 | 2]) + message[1:]

@@ -1,0 +1,98 @@
+"""The small object through which a method package gets training and loading."""
+
+import inspect
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import keras
+import tensorflow as tf
+
+from fundus_tf.errors import InputError
+from fundus_tf.grader import Grader
+from fundus_tf.training.recipe import Recipe
+
+if TYPE_CHECKING:
+    from fundus_tf.datasets.batches import Split
+    from fundus_tf.datasets.layouts import Data
+
+
+@dataclass(frozen=True)
+class Method:
+    model_class: type[Grader]
+    recipes: Mapping[str, Recipe]
+    shipped: Path
+    grade_labels: tuple[str, ...] | None = None  # what to learn from graded data, if not the grades
+    finish: Callable[[Any, "Split"], None] = lambda model, validation: None
+
+    def load(self, path: str | Path | None = None) -> Grader:
+        """Open a model file or a run's folder. With no path, the model inside the package."""
+        path = Path(path or self.shipped)
+        if path.is_dir():
+            path /= "model.keras"
+        if not path.is_file():
+            raise InputError(f"There is no model at {path}.")
+        wrong = InputError(f"{path} is not an intact {self.model_class.method_name} model file.")
+        try:
+            model = keras.saving.load_model(path, compile=False)
+        except InputError:
+            raise
+        except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile) as error:
+            raise wrong from error
+        if not isinstance(model, self.model_class):
+            raise wrong
+        return model
+
+    def train(
+        self,
+        data: "Data",
+        out: str | Path,
+        recipe: str | Recipe = "fast",
+        *,
+        labels: Sequence[str] | None = None,
+        seed: int = 0,
+        cache: str | Path | None = None,
+        strategy: tf.distribute.Strategy | None = None,
+        **changes: Any,
+    ) -> Grader:
+        """Train on one or more data sets, write the run to `out`, and return the model.
+
+        `changes` may hold `epochs` (per stage), `batch_size`, and arguments of the constructor.
+        """
+        from fundus_tf.datasets.layouts import read_data
+        from fundus_tf.training.run import run_training
+
+        recipe = self.recipe(recipe).changed(**changes)
+        known = set(inspect.signature(self.model_class.__init__).parameters)
+        known -= {"self", "kwargs", "image_labels"}
+        if unknown := set(recipe.model) - known:
+            raise InputError(f"No option {min(unknown)!r}. There are: {', '.join(sorted(known))}.")
+        dataset = read_data(data)
+        if not labels and all(e.label("dr") >= 0 for e in dataset.examples if e.labels):
+            labels = self.grade_labels
+        return run_training(
+            self.model_class,
+            self.finish,
+            dataset,
+            Path(out),
+            recipe,
+            labels,
+            seed,
+            Path(cache) if cache else None,
+            strategy,
+        )
+
+    def evaluate(
+        self, model: Grader, data: "Data", out: str | Path, **options: Any
+    ) -> dict[str, Any]:
+        """See `fundus_tf.evaluation.run.evaluate`, whose libraries are slow to import."""
+        from fundus_tf.evaluation.run import evaluate
+
+        return evaluate(model, data, out, **options)
+
+    def recipe(self, recipe: str | Recipe) -> Recipe:
+        if isinstance(recipe, str) and recipe not in self.recipes:
+            raise InputError(f"No recipe {recipe!r}. Use {' or '.join(self.recipes)}.")
+        return self.recipes[recipe] if isinstance(recipe, str) else recipe

@@ -1,0 +1,1 @@
+"""Recipes and the resumable run that carries them out."""

@@ -1,0 +1,67 @@
+"""What lets the same training code run on one device, several, or several machines."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fundus_tf.parallel import prefetched
+
+
+def default_strategy() -> tf.distribute.Strategy:
+    """The strategy in scope, else the cluster in TF_CONFIG, else all GPUs, else one device."""
+    if tf.distribute.has_strategy():
+        return tf.distribute.get_strategy()
+    if tf.distribute.cluster_resolver.TFConfigClusterResolver().cluster_spec().jobs:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    if len(tf.config.list_logical_devices("GPU")) > 1:
+        return tf.distribute.MirroredStrategy()
+    return tf.distribute.get_strategy()
+
+
+def is_chief(strategy: tf.distribute.Strategy) -> bool:
+    """Whether this process writes the outputs."""
+    return strategy.cluster_resolver is None or strategy.extended.should_checkpoint
+
+
+def distributed_batches(
+    strategy: tf.distribute.Strategy,
+    items: Sequence[Any],
+    load: Callable[[Any], tuple[np.ndarray, ...]],
+    batch_size: int,
+) -> Iterator[Any]:
+    """Whole batches of loaded items. Each process loads only its own replicas' shares."""
+    spread = strategy.experimental_distribute_values_from_function
+    share = batch_size // strategy.num_replicas_in_sync
+    local = strategy.experimental_local_results(spread(lambda c: c.replica_id_in_sync_group))
+
+    def load_batch(start: int) -> dict[int, tuple[np.ndarray, ...]]:
+        shares = {r: items[start + r * share : start + (r + 1) * share] for r in map(int, local)}
+        return {
+            replica: tuple(map(np.stack, zip(*map(load, chosen), strict=True)))
+            for replica, chosen in shares.items()
+        }
+
+    for batch in prefetched(load_batch, range(0, len(items), batch_size)):
+        yield spread(
+            lambda c, batch=batch: tuple(map(tf.constant, batch[c.replica_id_in_sync_group]))
+        )
+
+
+class ClippedAdam(keras.optimizers.Adam):
+    """Clips the whole batch's gradient. Keras would clip each replica's share of it."""
+
+    def __init__(self, learning_rate: Any, clip_norm: float | None) -> None:
+        super().__init__(learning_rate)
+        self.clip_norm = clip_norm
+
+    def apply(self, grads: Any, trainable_variables: Any = None) -> None:
+        if self.clip_norm:
+            replica = tf.distribute.get_replica_context()
+            whole, _ = tf.clip_by_global_norm(
+                replica.all_reduce("SUM", list(grads)), self.clip_norm
+            )
+            grads = [gradient / replica.num_replicas_in_sync for gradient in whole]
+        super().apply(grads, trainable_variables)

@@ -1,0 +1,174 @@
+"""The one training loop. `fit` is not used because it fails across several machines."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fundus_tf.datasets.batches import Split
+from fundus_tf.datasets.examples import worst_per_eye
+from fundus_tf.errors import InputError
+from fundus_tf.evaluation.image_level import cross_entropy, mean_auc
+from fundus_tf.grader import Grader
+from fundus_tf.progress import say, track
+from fundus_tf.training.checkpoint import Checkpoint, restore, values_of
+from fundus_tf.training.distribute import ClippedAdam, distributed_batches
+from fundus_tf.training.recipe import Recipe, Stage, layers_of
+
+_WARM_UP = 0.05  # of a stage's steps
+_MONITORED = 8  # a stage of short epochs checks one validation eye for this many that it trains on
+
+
+class Diverged(InputError):
+    """The loss or the weights are no longer numbers."""
+
+
+@dataclass
+class Trainer:
+    model: Grader
+    recipe: Recipe
+    train: Split
+    validation: Split
+    strategy: tf.distribute.Strategy
+    seed: int
+
+    def run(self, state: Checkpoint) -> Iterator[Checkpoint]:
+        """Carry on from `state`, and give the new one after each epoch."""
+        if state.model:
+            restore(self.model.variables, state.model)
+        for stage in self.recipe.stages[state.stage :]:
+            fitted = self._compiled(stage)
+            if state.optimizer:
+                restore(fitted.optimizer.variables, state.optimizer)
+            step, predict = self._on_replicas(fitted.train_step), self.predictor(fitted)
+            finished = False
+            while not finished:
+                started = time.perf_counter()
+                random = np.random.default_rng([self.seed, state.stage, state.epoch])
+                title = f"{stage.name}, epoch {state.epoch + 1} of {stage.epochs}"
+                fitted.reset_metrics()
+                self._train_epoch(self._epoch_images(stage, predict, random), step, random, title)
+                logs = {name: float(value) for name, value in fitted.get_metrics_result().items()}
+                logs |= self._validate(stage, predict)
+                logs["seconds"] = time.perf_counter() - started
+                say(f"{title}: " + ", ".join(f"{k} {v:.4g}" for k, v in logs.items()))
+                state = self._after_epoch(state, stage, fitted, logs)
+                finished = state.epoch == 0
+                yield state
+
+    def predictor(self, model: keras.Model) -> Callable[[Split, Sequence[int]], np.ndarray]:
+        """A function that gives `model`'s probabilities for some photographs of a split."""
+        forward = self._on_replicas(lambda batch: model(batch[0], training=False))
+        size = self.recipe.batch_size
+
+        def predict(split: Split, indices: Sequence[int]) -> np.ndarray:
+            padded = [*indices, *list(indices[:1]) * (-len(indices) % size)]
+            batches = distributed_batches(
+                self.strategy, padded, lambda index: (split.entries[index].image(),), size
+            )
+            probabilities = np.full(split.targets.shape, np.nan, np.float32)
+            for start, batch in zip(range(0, len(padded), size), batches, strict=True):
+                gathered = self.strategy.gather(forward(batch), axis=0)
+                probabilities[padded[start : start + size]] = gathered.numpy()
+            return probabilities
+
+        return predict
+
+    def _on_replicas(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        return tf.function(lambda batch: self.strategy.run(function, (batch,)), autograph=False)
+
+    def _compiled(self, stage: Stage) -> keras.Model:
+        rate: Any = stage.learning_rate
+        if stage.cosine:
+            steps = stage.epochs * self._steps_per_epoch(stage)
+            warm_up = int(_WARM_UP * steps)
+            rate = keras.optimizers.schedules.CosineDecay(
+                rate / 50, steps - warm_up, 0.01, warmup_target=rate, warmup_steps=warm_up
+            )
+        with self.strategy.scope():
+            self.model.trainable = True
+            for layer in layers_of(self.model):
+                if isinstance(layer, keras.layers.BatchNormalization):
+                    layer.synchronized = self.strategy.num_replicas_in_sync > 1
+            fitted = stage.trains(self.model)
+            optimizer = ClippedAdam(rate, self.recipe.clip_norm)
+            fitted.compile(optimizer, "binary_crossentropy", auto_scale_loss=False)
+            optimizer.build(fitted.trainable_variables)
+        return fitted
+
+    def _steps_per_epoch(self, stage: Stage) -> int:
+        eyes = min(len(self.train.eyes), stage.epoch_size or len(self.train.eyes))
+        return math.ceil(eyes / self.recipe.batch_size)
+
+    def _epoch_images(
+        self, stage: Stage, predict: Callable, random: np.random.Generator
+    ) -> list[int]:
+        """The most pathological photograph of each eye drawn for this epoch (ExplAIn §4.3)."""
+        count = self._steps_per_epoch(stage) * self.recipe.batch_size
+        eyes = self.train.draw_eyes(count, self.recipe.balance_sources, random)
+        rivals = sorted({index for eye in eyes if len(eye) > 1 for index in eye})
+        severity = predict(self.train, rivals).sum(1)
+        return [max(eye, key=severity.__getitem__) for eye in eyes]
+
+    def _train_epoch(
+        self, indices: list[int], step: Callable, random: np.random.Generator, title: str
+    ) -> None:
+        fill = self.model.preparation.fill
+
+        def load(item: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+            index, seed = item
+            image = self.recipe.augmentation(self.train.entries[index].image(), fill, seed)
+            return image, self.train.targets[index]
+
+        items = list(zip(indices, random.integers(2**62, size=len(indices)), strict=True))
+        batches = distributed_batches(self.strategy, items, load, self.recipe.batch_size)
+        for batch in track(batches, title, len(items) // self.recipe.batch_size):
+            if not np.isfinite(self.strategy.reduce("SUM", step(batch)["loss"], axis=None)):
+                raise Diverged(f"The loss stopped being finite in {title}.")
+        if not all(np.isfinite(weight).all() for weight in self.model.get_weights()):
+            raise Diverged(f"The weights stopped being finite in {title}.")
+
+    def _validate(self, stage: Stage, predict: Callable) -> dict[str, float]:
+        eyes = self.validation.eyes
+        # With no epoch to choose, a sample is enough to draw the curve.
+        if stage.patience is None and stage.epoch_size:
+            eyes = eyes[:: max(len(eyes) * _MONITORED // stage.epoch_size, 1)]
+        probabilities = predict(self.validation, [index for eye in eyes for index in eye])
+        truth, found = (worst_per_eye(v, eyes) for v in (self.validation.targets, probabilities))
+        if not np.isfinite(found).all():
+            raise Diverged(f"The predictions stopped being finite in {stage.name}.")
+        return {"val_loss": cross_entropy(truth, found), "val_auc": mean_auc(truth, found)}
+
+    def _after_epoch(
+        self, state: Checkpoint, stage: Stage, fitted: keras.Model, logs: dict[str, float]
+    ) -> Checkpoint:
+        history = [*state.history, {"stage": stage.name, "epoch": state.epoch + 1, **logs}]
+        weights = values_of(self.model.variables)
+        # ExplAIn §4.6.2 selects by mean AUC. A validation set of one class has none.
+        score = -logs["val_loss"] if math.isnan(logs["val_auc"]) else logs["val_auc"]
+        best_score, best_model, waited = (
+            state.best_score,
+            state.best_model,
+            state.epochs_since_best + 1,
+        )
+        if best_score is None or score > best_score:
+            best_score, best_model, waited = score, weights if stage.patience else [], 0
+        if state.epoch + 1 < stage.epochs and waited < (stage.patience or math.inf):
+            optimizer = values_of(fitted.optimizer.variables)
+            return Checkpoint(
+                state.stage,
+                state.epoch + 1,
+                best_score,
+                waited,
+                history,
+                weights,
+                optimizer,
+                best_model,
+            )
+        restore(self.model.variables, best_model or weights)
+        return Checkpoint(state.stage + 1, history=history, model=best_model or weights)

@@ -1,0 +1,115 @@
+"""A training run and its folder. Running it again resumes it."""
+
+import contextlib
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import keras
+import pandas as pd
+import tensorflow as tf
+
+from fundus_tf.datasets.batches import Split
+from fundus_tf.datasets.examples import TRAIN, VALIDATION, Dataset, worst_per_eye
+from fundus_tf.errors import InputError
+from fundus_tf.evaluation.cutoffs import best_cutoffs
+from fundus_tf.evaluation.image_level import mean_auc
+from fundus_tf.evaluation.plots import plot_history
+from fundus_tf.grader import Grader
+from fundus_tf.outputs import atomic, check_same_run, claimed, write_json, write_table
+from fundus_tf.progress import say
+from fundus_tf.training.checkpoint import Checkpoint, restore
+from fundus_tf.training.data import common_labels, prepare_data
+from fundus_tf.training.distribute import default_strategy, is_chief
+from fundus_tf.training.loop import Diverged, Trainer
+from fundus_tf.training.recipe import Recipe
+
+MODEL, CHECKPOINT, LAST_GOOD = "model.keras", "checkpoint.npz", "last-good.keras"
+_RECORDS = ("history.csv", "curves.png", "validation.json", "split.csv", "left_out.csv")
+_OUTPUTS = (MODEL, CHECKPOINT, LAST_GOOD, *_RECORDS)
+
+
+def run_training(
+    build: Callable[..., Grader],
+    finish: Callable[[Grader, Split], None],
+    dataset: Dataset,
+    out: Path,
+    recipe: Recipe,
+    labels: Sequence[str] | None,
+    seed: int,
+    cache: Path | None,
+    strategy: tf.distribute.Strategy | None,
+) -> Grader:
+    strategy = strategy or default_strategy()  # before any other use of TensorFlow
+    if recipe.batch_size % strategy.num_replicas_in_sync:
+        raise InputError(f"The batch size must be a multiple of {strategy.num_replicas_in_sync}.")
+    labels = common_labels(dataset, labels)
+    keras.utils.set_random_seed(seed)
+    with strategy.scope():
+        model = build(image_labels=labels, **recipe.model)
+    untouched = model.get_config()  # stages freeze layers, which the saved model should not keep
+    run = {"command": f"{model.method_name} train", "recipe": recipe.describe()}
+    run |= {"labels": labels, "seed": seed}
+    check_same_run(out, run, _OUTPUTS)  # early, since preparing the data can take long
+    data = prepare_data(
+        dataset, labels, model.preparation, cache or out / "cache", recipe.validation_share, seed
+    )
+    trainer = Trainer(model, recipe, data.split(TRAIN), data.split(VALIDATION), strategy, seed)
+    run["data"] = data.identity()
+    check_same_run(out, run, _OUTPUTS)
+
+    def standalone(state: Checkpoint) -> Grader:
+        copy = type(model).from_config(untouched)
+        restore(copy.variables, state.model)
+        return copy
+
+    chief = is_chief(strategy)
+    with claimed(out, run, _OUTPUTS) if chief else contextlib.nullcontext():
+        state = Checkpoint.load(out / CHECKPOINT)
+        if state.stage == len(recipe.stages) and (out / MODEL).exists():
+            say("This run is already finished.")
+            return keras.saving.load_model(out / MODEL)
+        if state.history:
+            say(f"Resuming after {len(state.history)} epochs.")
+        if chief:
+            write_table(out / "split.csv", data.table())
+            write_table(
+                out / "left_out.csv", pd.DataFrame(data.left_out, columns=["image", "reason"])
+            )
+        try:
+            for state in trainer.run(state):  # noqa: B020
+                if chief:
+                    state.save(out / CHECKPOINT)
+                    write_table(out / "history.csv", pd.DataFrame(state.history))
+        except Diverged as error:
+            if not (chief and state.model):
+                raise
+            _save(standalone(state), out / LAST_GOOD)
+            raise Diverged(f"{error} The last good epoch's model is {out / LAST_GOOD}.") from None
+
+        trained = standalone(state)
+        cutoffs, auc = _tune(trainer)
+        trained.configure(cutoffs=cutoffs)
+        finish(trained, trainer.validation)
+        if chief:
+            write_table(out / "history.csv", pd.DataFrame(state.history))
+            summary = {"mean_auc": None if math.isnan(auc) else auc, "cutoffs": cutoffs}
+            write_json(out / "validation.json", summary)
+            plot_history(pd.DataFrame(state.history), out / "curves.png")
+            _save(trained, out / MODEL)
+        return trained
+
+
+def _tune(trainer: Trainer) -> tuple[list[float], float]:
+    """The best cut-offs and the mean AUC, over all validation eyes."""
+    split = trainer.validation
+    probabilities = trainer.predictor(trainer.model)(split, range(len(split.entries)))
+    truth, found = (worst_per_eye(values, split.eyes) for values in (split.targets, probabilities))
+    weights = split.eye_weights(trainer.recipe.balance_sources)
+    cutoffs = best_cutoffs(truth, found, trainer.model.settings.is_icdr, weights)
+    return cutoffs, mean_auc(truth, found)
+
+
+def _save(model: Grader, path: Path) -> None:
+    with atomic(path) as partial:
+        model.save(partial)
