@@ -1,0 +1,9 @@
+"""ExplAIn: grades that follow from lesion maps, learnt from image labels alone."""
+
+from explain_tf.model import ExplAIn
+from explain_tf.recipes import METHOD
+from fundus_tf.errors import InputError, Refused
+
+load, train, evaluate, RECIPES = METHOD.load, METHOD.train, METHOD.evaluate, METHOD.recipes
+
+__all__ = ["METHOD", "RECIPES", "ExplAIn", "InputError", "Refused", "evaluate", "load", "train"]

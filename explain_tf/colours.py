@@ -1,0 +1,47 @@
+"""The chromaticities of the colour code (§4.7.2), fixed once per model."""
+
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from explain_tf.layers import BACKGROUND
+from explain_tf.model import ExplAIn
+
+if TYPE_CHECKING:
+    from fundus_tf.datasets.batches import Split
+
+_PHOTOGRAPHS, _PIXELS_EACH = 24, 16
+
+
+def fix_colours(model: ExplAIn, validation: "Split") -> None:
+    """Embed the label vectors of foreground pixels in the most diseased validation photographs."""
+    random, vectors = np.random.default_rng(0), []
+    for index in np.argsort(-validation.targets.sum(1), kind="stable")[:_PHOTOGRAPHS]:
+        image = validation.entries[index].image()[None].astype(np.float32)
+        maps = model.evidence(model.traced("scores")(image)).maps.numpy()
+        foreground = (
+            maps[..., BACKGROUND + 1 :].reshape(-1, maps.shape[-1] - 1).astype(float) + 1e-12
+        )
+        weights = foreground.sum(1)
+        chosen = random.choice(len(weights), _PIXELS_EACH, p=weights / weights.sum())
+        vectors.append(foreground[chosen] / weights[chosen, None])  # Eq. 11
+    if vectors[0].shape[1] > 2:  # fewer maps lie on a line, and keep the default hues
+        model.configure(colours=map(tuple, isomap_colours(np.concatenate(vectors)).tolist()))
+
+
+def isomap_colours(vectors: np.ndarray) -> np.ndarray:
+    """(a*, b*) of each pure label in the Isomap embedding of `vectors`, `[pixels, M − 1]`."""
+    from sklearn.manifold import Isomap
+
+    from fundus_tf.report.pictures import CHROMA
+
+    pure = np.eye(vectors.shape[1])
+    # Paths between the pure labels keep the graph connected, even for a map that never fires.
+    steps = np.linspace(0, 1, 9)[1:-1, None]
+    paths = [a + steps * (b - a) for a, b in itertools.combinations(pure, 2)]
+    points = np.concatenate([pure, *paths, vectors])
+    isomap = Isomap(n_neighbors=None, radius=0.3, eigen_solver="dense")
+    embedded = isomap.fit_transform(points)[: len(pure)]
+    embedded -= embedded.mean(0)
+    return CHROMA * embedded / np.linalg.norm(embedded, axis=1).max()

@@ -1,0 +1,154 @@
+"""ExplAIn (Quellec et al. 2021, Fig. 1) as a Keras model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import KerasTensor as Tensor
+from keras import layers, ops
+
+from explain_tf.layers import BACKGROUND, MaxSummary, SquaredDense
+from explain_tf.losses import OCCLUSION_LOSSES, occlude, sparsity_loss
+from explain_tf.network import encoder_and_decoder
+from fundus_tf.errors import InputError
+from fundus_tf.grader import Evidence, Grader, Rules, as_rgb, peak_positions
+from fundus_tf.settings import Settings, label_names
+
+_LOSS_NAMES = ("primary", "auxiliary", "occlusion", "sparsity")
+
+
+@keras.saving.register_keras_serializable("explain_tf")
+class ExplAIn(Grader):
+    """Labels images from the peaks of pixel maps that it learns from image labels alone.
+
+    Args:
+        backbone: "efficientnetb0" to "efficientnetb7".
+        pixel_labels: M, the number of maps, the background included.
+        image_labels: N, or the labels' names. Four unnamed labels are the ICDR scale.
+        image_size: the side of the input, a multiple of 32.
+        weights: "imagenet" (from huggingface.co), "original" (the library's), or None.
+        pyramid_filters: the decoder's width. The library's default is 256.
+        alpha, beta, gamma: the weights of the auxiliary, occlusion and sparsity losses (Eq. 10).
+        occlusion_loss: "squared" (Eq. 8) or "entropy".
+        preparation: how files become images: "fundus", "graham", "field" or "plain".
+        networks: an encoder and a decoder to use in place of the FPN.
+    """
+
+    method_name = "ExplAIn"
+
+    def __init__(
+        self,
+        backbone: str = "efficientnetb0",
+        pixel_labels: int = 6,
+        image_labels: int | tuple[str, ...] | list[str] = 4,
+        image_size: int = 448,
+        *,
+        weights: str | None = "imagenet",
+        pyramid_filters: int = 32,
+        alpha: float = 0.1,
+        beta: float = 0.1,
+        gamma: float = 0.1,
+        occlusion_loss: str = "squared",
+        preparation: str = "fundus",
+        networks: Sequence[keras.Model] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        labels = label_names(image_labels)
+        if occlusion_loss not in OCCLUSION_LOSSES:
+            raise InputError(f"occlusion_loss is one of {', '.join(OCCLUSION_LOSSES)}.")
+
+        # Layers
+        encoder, decoder = networks or encoder_and_decoder(
+            backbone, pixel_labels, image_size, pyramid_filters, weights
+        )
+        softmax = layers.Softmax(dtype="float32", name="maps")  # Eq. 1
+        summary = MaxSummary(dtype="float32", name="peaks")
+        rule = SquaredDense(len(labels), dtype="float32", name="rule")
+        auxiliary_head = keras.Sequential(  # c', Eq. 6
+            [
+                keras.Input(encoder.output_shape[-1][1:]),
+                layers.GlobalAveragePooling2D(dtype="float32"),
+                layers.Dense(len(labels), activation="sigmoid", dtype="float32"),
+            ],
+            name="auxiliary_head",
+        )
+
+        # Graph
+        images = keras.Input(encoder.input_shape[1:], name="images")
+        maps = softmax(decoder(encoder(images)))
+        super().__init__(inputs=images, outputs=rule(summary(maps)), **kwargs)
+        self.encoder, self.decoder, self.auxiliary_head = encoder, decoder, auxiliary_head
+        self.softmax, self.max_summary, self.rule = softmax, summary, rule
+        self.loss_trackers = [keras.metrics.Mean(name=f"{name}_loss") for name in _LOSS_NAMES]
+
+        # Config
+        self.alpha, self.beta, self.gamma = alpha, beta, gamma
+        self.occlusion_loss = occlusion_loss
+        keywords = tuple(f"pattern {m}" for m in range(2, maps.shape[-1] + 1))
+        self.settings = Settings(preparation, labels, (0.5,) * len(labels), keywords)
+
+    def scores(self, images: Tensor) -> Tensor:
+        return self.decoder(self.encoder(images, training=False), training=False)
+
+    def decide(self, scores: Tensor) -> Tensor:
+        return self.rule(self.max_summary(self.softmax(scores)))
+
+    def evidence(self, scores: Tensor) -> Evidence:
+        """§3.7."""
+        maps = self.softmax(scores)
+        peaks = self.max_summary(maps)
+        positions = (peak_positions(maps)[:, BACKGROUND + 1 :] + 0.5) / self.image_size
+        strengths, biases = self.rule.clue_strengths(peaks), ops.convert_to_tensor(self.rule.bias)
+        return Evidence(self.rule(peaks), maps, peaks, positions, strengths, biases)
+
+    def rules(self) -> Rules:
+        return Rules(np.square(self.rule.kernel.numpy()), self.rule.bias.numpy())
+
+    def train_step(self, data: Any) -> dict[str, Tensor]:
+        images, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
+        with tf.GradientTape() as tape:
+            loss, probabilities = self._total_loss(images, labels, weights, training=True)
+            loss = self.optimizer.scale_loss(loss)
+        self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
+        return self.compute_metrics(images, labels, probabilities, weights)
+
+    def test_step(self, data: Any) -> dict[str, Tensor]:
+        images, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
+        _, probabilities = self._total_loss(images, labels, weights, training=False)
+        return self.compute_metrics(images, labels, probabilities, weights)
+
+    def _total_loss(
+        self, images: Tensor, labels: Tensor, weights: Tensor | None, training: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Eq. 10, as this replica's share of the batch's mean, and the probabilities."""
+        images = ops.cast(as_rgb(images), "float32")
+        labels = ops.reshape(ops.cast(labels, "float32"), (-1, self.rule.units))
+        features = self.encoder(images, training=training)
+        maps = self.softmax(self.decoder(features, training=training))
+        probabilities = self.rule(self.max_summary(maps))
+        # The occluded pass must not move the batch-norm statistics.
+        occluded = self.encoder(occlude(images, maps), training=False)
+
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        primary = replicas * self.compute_loss(images, labels, probabilities, weights, training)
+        per_image = (
+            keras.losses.binary_crossentropy(labels, self.auxiliary_head(features[-1])),
+            OCCLUSION_LOSSES[self.occlusion_loss](self.auxiliary_head(occluded[-1])),
+            sparsity_loss(maps),
+        )
+        scale = 1.0 if weights is None else ops.reshape(ops.cast(weights, "float32"), (-1,))
+        auxiliary, occlusion, sparsity = (ops.mean(scale * values) for values in per_image)
+        total = primary + self.alpha * auxiliary + self.beta * occlusion + self.gamma * sparsity
+
+        trackers = (self._loss_tracker, *self.loss_trackers)
+        for tracker, value in zip(
+            trackers, (total, primary, auxiliary, occlusion, sparsity), strict=True
+        ):
+            tracker.update_state(value, sample_weight=ops.shape(images)[0])
+        return total / replicas, probabilities
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("alpha", "beta", "gamma", "occlusion_loss")
+        return self.config_with(self.encoder, self.decoder) | {n: getattr(self, n) for n in names}

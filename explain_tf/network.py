@@ -1,0 +1,92 @@
+"""The encoder-decoder s = d ∘ e (§3.2): segmentation-models' FPN on an EfficientNet."""
+
+import keras
+
+from explain_tf.layers import BACKGROUND
+from explain_tf.pyramid import PyramidConv
+from fundus_tf import imagenet, libraries
+from fundus_tf.errors import InputError
+
+BACKBONES = tuple(f"efficientnetb{n}" for n in range(8))
+_STRIDE = 32
+_FEATURES = (*(f"block{n}a_expand_activation" for n in (2, 3, 4, 6)), "top_activation")
+_BACKGROUND_BIAS = 4.0  # maps start nearly empty, as they should end
+
+
+def library_fpn(
+    backbone: str, pixel_labels: int, size: int, filters: int, weights: str | None = None
+) -> keras.Model:
+    """The network just as the library builds it. It returns logits."""
+    return libraries.segmentation_models().FPN(
+        backbone,
+        input_shape=(size, size, 3),
+        classes=pixel_labels,
+        activation="linear",
+        encoder_weights=weights,
+        pyramid_block_filters=filters,
+    )
+
+
+def encoder_and_decoder(
+    backbone: str, pixel_labels: int, size: int, filters: int, weights: str | None
+) -> tuple[keras.Model, keras.Model]:
+    """e, from images to five feature maps with the top one last; and d, from those to logits."""
+    _check(backbone, pixel_labels, size, weights)
+    original = weights == "original"
+    library = library_fpn(backbone, pixel_labels, size, filters, "imagenet" if original else None)
+    fpn = libraries.with_stock_layers(library)
+    if original:
+        fpn.set_weights(library.get_weights())
+    features = [fpn.get_layer(name).output for name in _FEATURES]
+    efficientnet = keras.Model(fpn.inputs[0], features, name=backbone)
+    if weights == "imagenet":
+        load_imagenet(efficientnet, backbone)
+    images = keras.Input((size, size, 3))
+    scaled = keras.layers.Rescaling(**imagenet.TORCH_SCALING)(images)
+    return keras.Model(images, efficientnet(scaled), name="encoder"), _decoder(fpn, features)
+
+
+def _decoder(fpn: keras.Model, features: list[keras.KerasTensor]) -> keras.Model:
+    levels = [fpn.get_layer(f"segm_stage{n}b_relu").output for n in (2, 3, 4, 5)]
+    x = PyramidConv(fpn.get_layer("final_stage_conv").filters, name="final_stage_conv")(levels)
+    x = fpn.get_layer("final_stage_relu")(fpn.get_layer("final_stage_bn")(x))
+    # XLA has no bfloat16 gradient for a bilinear resize.
+    x = keras.layers.UpSampling2D(interpolation="bilinear", dtype="float32")(x)
+    head = fpn.get_layer("head_conv")
+    head.bias.assign(_BACKGROUND_BIAS * keras.ops.one_hot(BACKGROUND, head.filters))
+    return keras.Model(features, head(x), name="decoder")
+
+
+def load_imagenet(efficientnet: keras.Model, backbone: str) -> None:
+    tensors = imagenet.download(f"tf_efficientnet_{backbone[-2:]}.ns_jft_in1k")
+    for layer in efficientnet.layers:
+        if layer.weights:
+            imagenet.load_layer(layer, tensors, _timm_name(layer.name))
+
+
+def _timm_name(name: str) -> str:
+    ends = {"stem_conv": "conv_stem", "stem_bn": "bn1", "top_conv": "conv_head", "top_bn": "bn2"}
+    if name in ends:
+        return ends[name]
+    block, part = name.removeprefix("block").split("_", 1)
+    parts = {"dwconv": "conv_dw", "se_reduce": "se.conv_reduce", "se_expand": "se.conv_expand"}
+    if block[0] == "1":  # the first stage has no expansion
+        parts |= {"bn": "bn1", "project_conv": "conv_pw", "project_bn": "bn2"}
+    else:
+        parts |= {"expand_conv": "conv_pw", "expand_bn": "bn1", "bn": "bn2"}
+        parts |= {"project_conv": "conv_pwl", "project_bn": "bn3"}
+    return f"blocks.{int(block[0]) - 1}.{ord(block[1]) - ord('a')}.{parts[part]}"
+
+
+def _check(backbone: str, pixel_labels: int, size: int, weights: str | None) -> None:
+    if backbone not in BACKBONES:
+        raise InputError(f"No backbone {backbone!r}. Use {', '.join(BACKBONES)}.")
+    if pixel_labels < 2:
+        raise InputError("pixel_labels counts the background too, so it is at least 2.")
+    if size < _STRIDE or size % _STRIDE:
+        nearest = max(round(size / _STRIDE), 1) * _STRIDE
+        raise InputError(
+            f"image_size must be a multiple of {_STRIDE}. The nearest to {size} is {nearest}."
+        )
+    if weights not in ("imagenet", "original", None):
+        raise InputError(f'weights is "imagenet", "original" or None, not {weights!r}.')
