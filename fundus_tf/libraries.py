@@ -4,11 +4,14 @@ import contextlib
 import functools
 import io
 import os
+import threading
 from types import ModuleType
 from unittest import mock
 
 import keras
 import numpy as np
+
+_IMPORTING = threading.Lock()  # augmentation starts on several threads at once
 
 
 @functools.cache
@@ -31,7 +34,7 @@ def augmenters() -> ModuleType:
         "int": [np.int8, np.int16, np.int32, np.int64],
         "uint": [np.uint8, np.uint16, np.uint32, np.uint64],
     }
-    with mock.patch.dict(vars(np), sctypes=scalar_types):
+    with _IMPORTING, mock.patch.object(np, "sctypes", scalar_types, create=True):
         import imgaug.augmenters
     return imgaug.augmenters
 

@@ -87,7 +87,7 @@ def _under_header(path: Path, grid: list[list[str]], top: int) -> Sheet:
         raise sheet.error(top + 1, f"two columns are called {repeated[0]!r}.")
     for number, row in enumerate(grid[top + 1 :], top + 2):
         cells = [_tidy(cell) for cell in row]
-        if any("\n" in cell and cell.count("\n") > 20 for cell in cells):
+        if any("\n" in cell for cell in cells[-1:]) and len(cells) < len(titles):
             raise sheet.error(number, "a quotation mark is never closed.")
         if any(cells[len(header) :]):
             raise sheet.error(number, "more cells than the header. Is a separator inside a value?")

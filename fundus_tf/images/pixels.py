@@ -8,11 +8,13 @@ MAX_PIXELS = 150_000_000
 MAX_BYTES = 2**30
 REDUCTIONS = (1, 2, 4, 8)  # what a JPEG decoder can skip cheaply
 _HEADROOM = 1.25  # the field of view may not fill the short side
+_FOR_THE_CHECKS = 320  # finding the field and checking it need this much, however small the model
 
 
 def halvings(short_side: Any, needed: int) -> Any:
     """The index into REDUCTIONS for a picture; `short_side` is an integer or a tensor."""
-    enough = [short_side >= int(_HEADROOM * needed) * reduction for reduction in REDUCTIONS[1:]]
+    least = max(int(_HEADROOM * needed), _FOR_THE_CHECKS)
+    enough = [short_side >= least * reduction for reduction in REDUCTIONS[1:]]
     return tf.reduce_sum(tf.cast(enough, tf.int32)) if tf.is_tensor(short_side) else sum(enough)
 
 

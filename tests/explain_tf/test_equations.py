@@ -1,0 +1,69 @@
+"""Each equation of the paper against NumPy."""
+
+import keras
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from explain_tf import losses
+from tests.pictures import planted, tiny_explain
+
+IMAGES, LABELS, _ = planted(4)
+
+
+def cross_entropy(labels, probabilities):
+    return -np.mean(labels * np.log(probabilities) + (1 - labels) * np.log(1 - probabilities))
+
+
+def auxiliary(model, images):
+    """Eq. 6."""
+    kernel, bias = model.auxiliary_head.get_weights()
+    return expit(np.mean(model.encoder(images)[-1], axis=(1, 2)) @ kernel + bias)
+
+
+def test_maps_summary_and_rule():
+    model = tiny_explain(image_labels=2)
+    model.rule.set_weights([np.array([[1.0, -2.0], [0.0, 3.0]]), np.array([-1.0, -4.0])])
+    maps = softmax(model.scores(IMAGES), axis=-1)  # Eq. 1
+    peaks = maps[..., 1:].max(axis=(1, 2))  # Eq. 2
+    expected = expit(peaks @ [[1, 4], [0, 9]] + [-1, -4])  # Eq. 3 and 4
+    evidence = model.evidence(model.scores(IMAGES))
+    np.testing.assert_allclose(model(IMAGES), expected, rtol=1e-5)
+    np.testing.assert_allclose(evidence.clue_strengths[:, 1, 1], 9 * peaks[:, 1], rtol=1e-5)
+    column, row = (np.array(evidence.positions[0, 1]) * 32).astype(int)
+    assert maps[0, row, column, 2] == peaks[0, 1]
+
+
+def test_occlusion_pulls_pixels_to_plain_retina():
+    images = np.float32([[[[28, 128, 228]] * 3]])
+    maps = np.float32([[[[1, 0], [0.5, 0.5], [0, 1]]]])
+    expected = [[28, 128, 228], [78, 128, 178], [128, 128, 128]]
+    np.testing.assert_allclose(losses.occlude(images, maps)[0, 0], expected)
+
+
+@pytest.mark.parametrize("kind", ["squared", "entropy"])
+def test_the_four_losses_and_their_sum(kind):
+    model = tiny_explain(image_labels=2, alpha=0.2, beta=0.3, gamma=0.7, occlusion_loss=kind)
+    model.compile()
+    maps = softmax(model.scores(IMAGES), axis=-1)
+    occluded = auxiliary(model, 128 + (IMAGES - 128) * maps[..., :1])  # Eq. 5
+    expected = {
+        "primary_loss": cross_entropy(LABELS, np.array(model(IMAGES))),  # Eq. 7
+        "auxiliary_loss": cross_entropy(LABELS, auxiliary(model, IMAGES)),
+        "occlusion_loss": np.mean(occluded**2) if kind == "squared" else cross_entropy(0, occluded),
+        "sparsity_loss": maps[..., 1:].sum(-1).mean(),  # Eq. 9
+    }
+    expected["loss"] = np.dot(list(expected.values()), [1, 0.2, 0.3, 0.7])  # Eq. 10
+    logs = model.evaluate(IMAGES, LABELS, verbose=0, return_dict=True)
+    assert logs == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_occluded_pass_leaves_batch_norm_alone():
+    model = tiny_explain(image_labels=2)
+    twin = keras.models.clone_model(model.encoder)
+    twin.set_weights(model.encoder.get_weights())
+    twin(IMAGES, training=True)
+    model.compile()
+    model.train_on_batch(IMAGES, LABELS)
+    for ours, once in zip(model.encoder.non_trainable_weights, twin.non_trainable_weights, strict=True):
+        np.testing.assert_allclose(ours.numpy(), once.numpy(), atol=1e-6)

@@ -1,0 +1,64 @@
+import keras
+import numpy as np
+import pytest
+from skimage.data import chelsea
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from explain_tf import ExplAIn, InputError, recipes
+from explain_tf.colours import isomap_colours
+from explain_tf.network import library_fpn
+from fundus_tf import imagenet
+from fundus_tf.training.recipe import layers_of
+from tests.pictures import planted
+
+
+def test_the_network_computes_what_the_librarys_fpn_does():
+    library, ours = library_fpn("efficientnetb1", 3, 64, 16), ExplAIn("efficientnetb1", 3, 2, 64, weights=None, pyramid_filters=16)
+    for layer in layers_of(ours.encoder) + layers_of(ours.decoder):
+        if layer.weights:
+            layer.set_weights(library.get_layer(layer.name).get_weights())
+    images = planted(2, 64)[0]
+    scaled = images * imagenet.TORCH_SCALING["scale"] + imagenet.TORCH_SCALING["offset"]
+    expected = np.array(library(scaled))
+    assert expected.std() > 0.01
+    np.testing.assert_allclose(ours.scores(images), expected, atol=1e-4)
+
+
+def test_imagenet_weights_recognise_a_cat():
+    cat = keras.ops.image.resize(chelsea()[None, :, 75:375].astype("f"), (224, 224))
+    features = np.mean(ExplAIn(image_size=224).encoder(cat)[-1], axis=(0, 1, 2))
+    tensors = imagenet.download("tf_efficientnet_b0.ns_jft_in1k")
+    assert np.argmax(tensors["classifier.weight"] @ features + tensors["classifier.bias"]) == 285
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"image_size": 500}, "nearest to 500 is 512"),
+        ({"backbone": "resnet"}, "efficientnetb7"),
+        ({"pixel_labels": 1}, "at least 2"),
+    ],
+)
+def test_bad_arguments_say_what_would_work(options, message):
+    with pytest.raises(InputError, match=message):
+        ExplAIn(weights=None, **options)
+
+
+def test_maps_find_planted_objects_from_image_labels_alone():
+    images, labels, _ = planted(256, 64)
+    model = ExplAIn(**recipes.FAST.model | {"image_size": 64, "image_labels": 2, "pixel_labels": 4})
+    for trains, rate, epochs in ((recipes.judge, 1e-3, 2), (recipes.maps_and_rules, 1e-2, 6)):
+        fitted = trains(model)
+        fitted.compile(keras.optimizers.Adam(rate), "binary_crossentropy")
+        fitted.fit(images, labels, batch_size=8, epochs=epochs, verbose=0)
+    images, labels, masks = planted(48, 64, seed=1)
+    evidence = model.evidence(model.scores(images))
+    assert roc_auc_score(labels, evidence.probabilities) > 0.95
+    foreground = 1 - np.array(evidence.maps)[..., 0]
+    assert average_precision_score(masks.any(-1).ravel(), foreground.ravel()) > 0.6  # chance: 0.01
+
+
+def test_every_map_gets_a_colour_of_its_own():
+    colours = isomap_colours(np.random.default_rng(0).dirichlet([0.3] * 4, 200))
+    distances = np.linalg.norm(colours[:, None] - colours, axis=-1)[np.triu_indices(4, 1)]
+    assert distances.min() > 15

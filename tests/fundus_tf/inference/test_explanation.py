@@ -1,0 +1,52 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from fundus_tf.images.decode import Photograph
+from fundus_tf.inference.explanation import Explanation
+from fundus_tf.settings import ICDR_LABELS, Settings
+
+SETTINGS = Settings("fundus", ICDR_LABELS, (0.5,) * 4, ("haemorrhages", "exudates"))
+
+
+@pytest.fixture
+def result():
+    maps = np.zeros((10, 10, 3), "f")
+    maps[1, 8, 2] = 1
+    maps[..., 0] = 1 - maps[..., 2]
+    strengths, biases = np.float32([[0.1] * 4, [4, 3, 1, 0]]), np.float32([-2] * 4)
+    return Explanation(
+        "eye.jpg",
+        SETTINGS,
+        Photograph(np.zeros((200, 300, 3), "uint8"), (3000, 2000)),
+        crop=np.float32([0.2, 0.05, 0.8, 0.95]),
+        probabilities=1 / (1 + np.exp(-strengths.sum(0) - biases)),
+        maps=maps,
+        peaks=np.float32([0.05, 1]),
+        positions=np.float32([[0.55, 0.55], [0.85, 0.15]]),
+        clue_strengths=strengths,
+        biases=biases,
+    )
+
+
+def test_clues_and_maps_are_in_the_photographs_frame(result):
+    strongest, lesions = result.clues[0], result.lesion_map()
+    assert (strongest.x, strongest.y) == pytest.approx((600 + 0.85 * 1800, 100 + 0.15 * 1800), abs=1)
+    row, column = np.unravel_index(lesions.argmax(), lesions.shape)
+    assert np.array([column, row]) * 3000 / 1024 == pytest.approx([strongest.x, strongest.y], abs=4)
+
+
+def test_sentences_give_the_grade_its_clues_and_why_it_is_no_higher(result):
+    grade, verdict, clue, ceiling = result.sentences
+    assert grade == "The result is moderate NPDR."
+    assert "moderate NPDR is 0.75, which reaches" in verdict
+    assert "3.10, and 2.00 is needed" in verdict
+    assert "upper right" in clue and "exudates" in clue and "adds 3.00" in clue
+    assert "severe NPDR is 0.29, which stays below" in ceiling
+
+
+def test_unrelated_labels_have_no_grade(result):
+    other = dataclasses.replace(result, settings=dataclasses.replace(SETTINGS, labels=tuple("abcd")))
+    assert other.grade is None
+    assert other.sentences[0] == "Labels found: a, b."

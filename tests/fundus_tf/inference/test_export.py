@@ -1,0 +1,153 @@
+import io
+import json
+import pickle
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+from base64 import b64encode
+
+import cv2
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+import explain_tf
+import eyewes_tf
+from tests.pictures import encoded, retina, tiny_explain
+
+# As TF Serving loads it: a session, in a process that can't import this project.
+SERVE = """
+import pickle, sys
+sys.modules.update(dict.fromkeys(["fundus_tf", "explain_tf", "eyewes_tf"]))
+import tensorflow as tf
+with tf.compat.v1.Session(graph=tf.Graph()) as session:
+    signatures = tf.compat.v1.saved_model.loader.load(session, ["serve"], sys.argv[1]).signature_def
+    responses = []
+    for name, value in pickle.load(open(sys.argv[2], "rb")):
+        (feed,) = signatures[name].inputs.values()
+        fetches = {key: tensor.name for key, tensor in signatures[name].outputs.items()}
+        responses.append(session.run(fetches, {feed.name: value}))
+pickle.dump(responses, open(sys.argv[2], "wb"))
+"""
+
+
+@pytest.fixture
+def serve(run_python, tmp_path):
+    def serve(folder, requests):
+        (tmp_path / "requests").write_bytes(pickle.dumps(requests))
+        run_python(SERVE, folder, tmp_path / "requests")
+        return pickle.loads((tmp_path / "requests").read_bytes())
+
+    return serve
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    model, folder = tiny_explain(160), tmp_path_factory.mktemp("serving")
+    (folder / "6").mkdir()
+    return model, model.export_for_serving(folder)
+
+
+def turned(kind):
+    exif, file = Image.Exif(), io.BytesIO()
+    exif[0x0112] = 6
+    Image.fromarray(retina()[40:440]).transpose(Image.Transpose.ROTATE_90).save(file, kind, exif=exif)
+    return file.getvalue()
+
+
+def test_a_mixed_batch_gives_what_python_gives(exported, serve, tmp_path):
+    model, folder = exported
+    eye, huge = retina(), bytearray(encoded(retina(), ".png"))
+    huge[16:24] = (20_000).to_bytes(4) * 2
+    good = [encoded(eye), encoded(retina(900)), encoded(eye * np.uint16(16), ".png"), turned("JPEG"), turned("PNG")]
+    bad = {
+        b"": "damaged",
+        good[0][:9000]: "damaged",
+        good[0][:9000] + b"\xff\xd9": "damaged",
+        encoded(eye, ".tif"): "damaged",
+        encoded(eye * 0): "too dark",
+        bytes(huge): "too large",
+    }
+    results = []
+    for data in good:
+        (tmp_path / "eye").write_bytes(data)
+        results.append(model.explain(tmp_path / "eye"))
+    batch = [*bad, *good]
+    default, explained, prepared, hopeless = serve(
+        folder,
+        [("serving_default", batch), ("explain", batch), ("prepared", model.prepare([tmp_path / "eye"])), ("explain", [b"x"])],
+    )
+    for row, reason in enumerate(bad.values()):
+        assert default["status"][row].decode().startswith(reason)
+        assert default["grade"][row] == -1
+        assert np.isnan(default["probabilities"][row]).all()
+    for row, result in enumerate(results, len(bad)):
+        np.testing.assert_allclose(default["probabilities"][row], result.probabilities, atol=1e-3)
+        np.testing.assert_allclose(default["clue_strengths"][row], result.clue_strengths, atol=1e-2)
+        assert default["grade"][row] == result.grade
+        assert default["clue_positions"][row].tolist() == [[c.x, c.y] for c in sorted(result.clues)]
+        lesions = cv2.imdecode(np.frombuffer(explained["maps_bytes"][row, 0], "uint8"), -1)
+        assert np.abs(lesions.astype(int) - result.lesion_map()).mean() < 100
+    np.testing.assert_allclose(prepared["probabilities"][0], results[-1].probabilities, atol=1e-5)
+    assert hopeless["grade"].tolist() == [-1]
+    for response in (default, explained, prepared):
+        assert (response["model_version"][0], response["model_id"][0].decode()) == (7, model.identity)
+
+
+def test_the_rest_rules_hold(exported):
+    signatures = tf.saved_model.load(exported[1]).signatures
+    assert set(signatures) == {"serving_default", "explain", "prepared"}
+    assert list(signatures["serving_default"].structured_input_signature[1]) == ["image_bytes"]
+    for signature in signatures.values():
+        for name, output in signature.structured_outputs.items():
+            assert output.shape[0] is None
+            assert output.dtype in (tf.float32, tf.int32, tf.string)
+            assert name.endswith("_bytes") == name.startswith("maps")
+    assert b"PyFunc" not in (exported[1] / "saved_model.pb").read_bytes()
+
+
+def test_there_is_a_warm_up_request_for_each_signature(exported):
+    records = tf.data.TFRecordDataset([exported[1] / "assets.extra/tf_serving_warmup_requests"])
+    for record, name in zip(records, ("serving_default", "explain", "prepared"), strict=True):
+        assert record.numpy()[0] == 6 << 3 | 2  # PredictionLog.predict_log
+        assert name.encode() in record.numpy()[:40]
+
+
+@pytest.mark.parametrize("package", [explain_tf, eyewes_tf])
+def test_shipped_models_serve_real_photographs(package, real_data, serve, tmp_path):
+    paths = sorted((real_data / "awkward").glob("*.jp*g")) + sorted((real_data / "idrid").rglob("*.jpg"))[::40]
+    model = package.load()
+    table = model.grade(paths)
+    requests = [("serving_default", [path.read_bytes() for path in paths])]
+    (response,) = serve(model.export_for_serving(tmp_path / "serving"), requests)
+    assert response["status"].astype(str).tolist() == table["status"].tolist()
+    np.testing.assert_allclose(response["probabilities"], table.filter(like="p_"), atol=0.02)
+
+
+@pytest.mark.skipif(not shutil.which("tensorflow_model_server"), reason="TF Serving is not on PATH")
+def test_tf_serving_answers_over_rest(exported, tmp_path):
+    model, folder = exported
+    shutil.copytree(folder, tmp_path / "models/1")
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        rest, grpc = a.getsockname()[1], b.getsockname()[1]
+    options = [f"--rest_api_port={rest}", f"--port={grpc}", f"--model_base_path={tmp_path / 'models'}"]
+    instances = [{"b64": b64encode(data).decode()} for data in (encoded(retina()), b"broken")]
+    request = urllib.request.Request(
+        f"http://127.0.0.1:{rest}/v1/models/default:predict", json.dumps({"instances": instances}).encode()
+    )
+    server = subprocess.Popen(["tensorflow_model_server", *options])
+    try:
+        for _ in range(120):
+            try:
+                good, bad = json.load(urllib.request.urlopen(request))["predictions"]
+                break
+            except OSError:
+                time.sleep(0.5)
+    finally:
+        server.kill()
+    (tmp_path / "eye").write_bytes(encoded(retina()))
+    np.testing.assert_allclose(good["probabilities"], model.explain(tmp_path / "eye").probabilities, atol=0.02)
+    assert bad["grade"] == -1
