@@ -1,10 +1,14 @@
 """Occlusion and its losses (§3.4, §3.6), one value per image. Eq. 7 is Keras' cross-entropy."""
 
+import keras
 from keras import KerasTensor as Tensor
-from keras import losses, ops
+from keras import ops
 
 from explain_tf.layers import BACKGROUND
 from fundus_tf.images.prepare import PLAIN_RETINA
+
+_DARK, _BRIGHT = (-6, -24), (10, 40)  # green contrasts over which a pixel comes to stand out
+_PLAIN_COST, _HEALTHY_COST = 7, 3
 
 
 def occlude(images: Tensor, maps: Tensor) -> Tensor:
@@ -12,15 +16,9 @@ def occlude(images: Tensor, maps: Tensor) -> Tensor:
     return PLAIN_RETINA + (images - PLAIN_RETINA) * maps[..., BACKGROUND, None]
 
 
-def squared_occlusion_loss(occluded_probabilities: Tensor) -> Tensor:
+def occlusion_loss(auxiliary_head: keras.Model, occluded_features: Tensor) -> Tensor:
     """How diseased the occluded image still looks (Eq. 8)."""
-    return ops.mean(ops.square(occluded_probabilities), axis=-1)
-
-
-def entropy_occlusion_loss(occluded_probabilities: Tensor) -> Tensor:
-    """Cross-entropy towards "healthy". Eq. 8 has almost no gradient on a clearly diseased eye."""
-    healthy = ops.zeros_like(occluded_probabilities)
-    return losses.binary_crossentropy(healthy, occluded_probabilities)
+    return ops.mean(ops.square(auxiliary_head(occluded_features)), axis=-1)
 
 
 def sparsity_loss(maps: Tensor) -> Tensor:
@@ -28,4 +26,26 @@ def sparsity_loss(maps: Tensor) -> Tensor:
     return ops.mean(1 - maps[..., BACKGROUND], axis=(1, 2))
 
 
-OCCLUSION_LOSSES = {"squared": squared_occlusion_loss, "entropy": entropy_occlusion_loss}
+def local_occlusion_loss(auxiliary_head: keras.Model, occluded_features: Tensor) -> Tensor:
+    """Cross-entropy towards "healthy" at each position, before the head's average.
+
+    Eq. 8 has almost no gradient on a clearly diseased eye, and lets healthy parts hide a lesion.
+    """
+    probabilities = auxiliary_head.layers[-1](occluded_features)
+    entropy = keras.losses.binary_crossentropy(ops.zeros_like(probabilities), probabilities)
+    return ops.mean(entropy, axis=(1, 2))
+
+
+def contrast_sparsity_loss(maps: Tensor, images: Tensor, labels: Tensor) -> Tensor:
+    """Eq. 9, with a higher price for pixels that don't stand out and for healthy images.
+
+    The first half of the maps get dark pixels cheaply and the rest bright ones, which sorts them.
+    """
+    contrast = images[..., 1:2] - PLAIN_RETINA
+    dark, bright = (ops.clip((contrast - a) / (b - a), 0, 1) for a, b in (_DARK, _BRIGHT))
+    count = maps.shape[-1] - 1
+    suited = [dark] * (count - count // 2) + [bright] * (count // 2)
+    stands_out = ops.concatenate(suited, -1) if count > 1 else dark + bright
+    costs = _PLAIN_COST - (_PLAIN_COST - 1) * stands_out
+    marked = ops.mean(ops.sum(costs * maps[..., BACKGROUND + 1 :], -1), axis=(1, 2))
+    return marked * (_HEALTHY_COST - (_HEALTHY_COST - 1) * ops.max(labels, -1))

@@ -9,10 +9,9 @@ import tensorflow as tf
 from keras import KerasTensor as Tensor
 from keras import layers, ops
 
+from explain_tf import losses
 from explain_tf.layers import BACKGROUND, MaxSummary, SquaredDense
-from explain_tf.losses import OCCLUSION_LOSSES, occlude, sparsity_loss
 from explain_tf.network import encoder_and_decoder
-from fundus_tf.errors import InputError
 from fundus_tf.grader import Evidence, Grader, Rules, as_rgb, peak_positions
 from fundus_tf.settings import Settings, label_names
 
@@ -31,7 +30,8 @@ class ExplAIn(Grader):
         weights: "imagenet" (from huggingface.co), "original" (the library's), or None.
         pyramid_filters: the decoder's width. The library's default is 256.
         alpha, beta, gamma: the weights of the auxiliary, occlusion and sparsity losses (Eq. 10).
-        occlusion_loss: "squared" (Eq. 8) or "entropy".
+        local_occlusion, contrast_sparsity: use these forms of Eq. 8 and 9; see `losses`.
+        distillation: the auxiliary head's share in the primary loss's targets.
         preparation: how files become images: "fundus", "graham", "field" or "plain".
         networks: an encoder and a decoder to use in place of the FPN.
     """
@@ -50,14 +50,14 @@ class ExplAIn(Grader):
         alpha: float = 0.1,
         beta: float = 0.1,
         gamma: float = 0.1,
-        occlusion_loss: str = "squared",
+        local_occlusion: bool = False,
+        contrast_sparsity: bool = False,
+        distillation: float = 0.0,
         preparation: str = "fundus",
         networks: Sequence[keras.Model] | None = None,
         **kwargs: Any,
     ) -> None:
         labels = label_names(image_labels)
-        if occlusion_loss not in OCCLUSION_LOSSES:
-            raise InputError(f"occlusion_loss is one of {', '.join(OCCLUSION_LOSSES)}.")
 
         # Layers
         encoder, decoder = networks or encoder_and_decoder(
@@ -85,7 +85,8 @@ class ExplAIn(Grader):
 
         # Config
         self.alpha, self.beta, self.gamma = alpha, beta, gamma
-        self.occlusion_loss = occlusion_loss
+        self.local_occlusion, self.contrast_sparsity = local_occlusion, contrast_sparsity
+        self.distillation = distillation
         keywords = tuple(f"pattern {m}" for m in range(2, maps.shape[-1] + 1))
         self.settings = Settings(preparation, labels, (0.5,) * len(labels), keywords)
 
@@ -128,15 +129,22 @@ class ExplAIn(Grader):
         features = self.encoder(images, training=training)
         maps = self.softmax(self.decoder(features, training=training))
         probabilities = self.rule(self.max_summary(maps))
+        judged = self.auxiliary_head(features[-1])
         # The occluded pass must not move the batch-norm statistics.
-        occluded = self.encoder(occlude(images, maps), training=False)
+        occluded = self.encoder(losses.occlude(images, maps), training=False)[-1]
 
         replicas = tf.distribute.get_strategy().num_replicas_in_sync
-        primary = replicas * self.compute_loss(images, labels, probabilities, weights, training)
+        targets = labels + self.distillation * (ops.stop_gradient(judged) - labels)
+        primary = replicas * self.compute_loss(images, targets, probabilities, weights, training)
+        occlusion_loss = (
+            losses.local_occlusion_loss if self.local_occlusion else losses.occlusion_loss
+        )
         per_image = (
-            keras.losses.binary_crossentropy(labels, self.auxiliary_head(features[-1])),
-            OCCLUSION_LOSSES[self.occlusion_loss](self.auxiliary_head(occluded[-1])),
-            sparsity_loss(maps),
+            keras.losses.binary_crossentropy(labels, judged),
+            occlusion_loss(self.auxiliary_head, occluded),
+            losses.contrast_sparsity_loss(maps, images, labels)
+            if self.contrast_sparsity
+            else losses.sparsity_loss(maps),
         )
         scale = 1.0 if weights is None else ops.reshape(ops.cast(weights, "float32"), (-1,))
         auxiliary, occlusion, sparsity = (ops.mean(scale * values) for values in per_image)
@@ -150,5 +158,5 @@ class ExplAIn(Grader):
         return total / replicas, probabilities
 
     def get_config(self) -> dict[str, Any]:
-        names = ("alpha", "beta", "gamma", "occlusion_loss")
+        names = ("alpha", "beta", "gamma", "local_occlusion", "contrast_sparsity", "distillation")
         return self.config_with(self.encoder, self.decoder) | {n: getattr(self, n) for n in names}

@@ -1,11 +1,13 @@
 """The two ways to train ExplAIn. They differ in settings alone."""
 
 from pathlib import Path
+from typing import Any
 
 import keras
 
 from explain_tf.colours import fix_colours
 from explain_tf.model import ExplAIn
+from fundus_tf.datasets.batches import Balance
 from fundus_tf.images.augment import ACROSS_CAMERAS, Augmentation
 from fundus_tf.method import Method
 from fundus_tf.training.recipe import Recipe, Stage, freeze_batch_norm, layers_of
@@ -32,6 +34,12 @@ def maps_and_rules(model: ExplAIn) -> keras.Model:
     return model
 
 
+def maps_and_rules_as_served(model: ExplAIn) -> keras.Model:
+    """With the decoder's batch norm fixed too, the rules meet the peaks that prediction gives."""
+    freeze_batch_norm(model.decoder)
+    return maps_and_rules(model)
+
+
 def _steady(encoder: keras.Model) -> None:
     """A short run on small batches does better without batch statistics and drop-connect."""
     freeze_batch_norm(encoder)
@@ -47,18 +55,30 @@ PAPER = Recipe(
     batch_size=8,
 )
 
+# Lesions are plentiful only in the rarer grades, and sharp only in some sources.
+_MAP_STAGE: dict[str, Any] = {
+    "cosine": True,
+    "epoch_size": 400,
+    "balance": Balance(sources=1.0, grades=0.5),
+    "faster": {"rule": 6.0},
+}
 FAST = Recipe(
-    model={"backbone": "efficientnetb0", "beta": 1.0, "gamma": 3.0, "occlusion_loss": "entropy"},
+    model={
+        "backbone": "efficientnetb0",
+        "beta": 4.0,
+        "gamma": 1.75,
+        "local_occlusion": True,
+        "contrast_sparsity": True,
+        "distillation": 0.5,
+    },
     stages=(
-        Stage("judge", judge, epochs=10, learning_rate=4e-4, cosine=True, epoch_size=1200),
-        Stage(
-            "occlusion", maps_and_rules, epochs=5, learning_rate=3e-3, cosine=True, epoch_size=600
-        ),
+        Stage("judge", judge, 9, 4e-4, cosine=True, epoch_size=1200, balance=Balance(0.6, 0.3)),
+        Stage("occlusion", maps_and_rules, 6, 5e-3, **_MAP_STAGE),
+        Stage("settling", maps_and_rules_as_served, 2, 1.5e-3, **_MAP_STAGE),
     ),
     augmentation=ACROSS_CAMERAS,
     batch_size=4,
     clip_norm=1.0,
-    balance_sources=True,
     validation_share=0.15,
 )
 

@@ -57,7 +57,6 @@ FAST = Recipe(
     augmentation=ACROSS_CAMERAS,
     batch_size=4,
     clip_norm=1.0,
-    balance_sources=True,
     validation_share=0.15,
 )
 

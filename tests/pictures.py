@@ -102,4 +102,6 @@ def train_tiny(data, out, recipe=None, build=tiny_explain, **options):
 
     options = {"labels": None, "seed": 0, "cache": None, "strategy": None} | options
     dataset = read_data(data)
-    return run_training(build, explain_tf.METHOD.finish, dataset, out, recipe or tiny_recipe(), **options)
+    return run_training(
+        build, explain_tf.METHOD.finish, dataset, out, recipe or tiny_recipe(), **options
+    )

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -48,20 +47,3 @@ def distributed_batches(
         yield spread(
             lambda c, batch=batch: tuple(map(tf.constant, batch[c.replica_id_in_sync_group]))
         )
-
-
-class ClippedAdam(keras.optimizers.Adam):
-    """Clips the whole batch's gradient. Keras would clip each replica's share of it."""
-
-    def __init__(self, learning_rate: Any, clip_norm: float | None) -> None:
-        super().__init__(learning_rate)
-        self.clip_norm = clip_norm
-
-    def apply(self, grads: Any, trainable_variables: Any = None) -> None:
-        if self.clip_norm:
-            replica = tf.distribute.get_replica_context()
-            whole, _ = tf.clip_by_global_norm(
-                replica.all_reduce("SUM", list(grads)), self.clip_norm
-            )
-            grads = [gradient / replica.num_replicas_in_sync for gradient in whole]
-        super().apply(grads, trainable_variables)

@@ -17,7 +17,8 @@ from fundus_tf.evaluation.image_level import cross_entropy, mean_auc
 from fundus_tf.grader import Grader
 from fundus_tf.progress import say, track
 from fundus_tf.training.checkpoint import Checkpoint, restore, values_of
-from fundus_tf.training.distribute import ClippedAdam, distributed_batches
+from fundus_tf.training.distribute import distributed_batches
+from fundus_tf.training.optimizer import StageAdam
 from fundus_tf.training.recipe import Recipe, Stage, layers_of
 
 _WARM_UP = 0.05  # of a stage's steps
@@ -96,7 +97,7 @@ class Trainer:
                 if isinstance(layer, keras.layers.BatchNormalization):
                     layer.synchronized = self.strategy.num_replicas_in_sync > 1
             fitted = stage.trains(self.model)
-            optimizer = ClippedAdam(rate, self.recipe.clip_norm)
+            optimizer = StageAdam(rate, self.recipe.clip_norm, stage.faster)
             fitted.compile(optimizer, "binary_crossentropy", auto_scale_loss=False)
             optimizer.build(fitted.trainable_variables)
         return fitted
@@ -110,7 +111,7 @@ class Trainer:
     ) -> list[int]:
         """The most pathological photograph of each eye drawn for this epoch (ExplAIn §4.3)."""
         count = self._steps_per_epoch(stage) * self.recipe.batch_size
-        eyes = self.train.draw_eyes(count, self.recipe.balance_sources, random)
+        eyes = self.train.draw_eyes(count, stage.balance, random)
         rivals = sorted({index for eye in eyes if len(eye) > 1 for index in eye})
         severity = predict(self.train, rivals).sum(1)
         return [max(eye, key=severity.__getitem__) for eye in eyes]

@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import keras
 
+from fundus_tf.datasets.batches import Balance
 from fundus_tf.errors import InputError
 from fundus_tf.images.augment import Augmentation
 
@@ -20,6 +21,8 @@ class Stage:
     cosine: bool = False  # a short warm-up, then cosine decay
     patience: int | None = None  # stop early and keep the best epoch; None keeps the last
     epoch_size: int | None = None  # the most eyes in an epoch; None for all of them
+    balance: Balance = field(default_factory=Balance)
+    faster: Mapping[str, float] = field(default_factory=dict)  # rate factors, by layer name
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,6 @@ class Recipe:
     augmentation: Augmentation
     batch_size: int
     clip_norm: float | None = None
-    balance_sources: bool = False
     validation_share: float = 0.1
 
     def __post_init__(self) -> None:

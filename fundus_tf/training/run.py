@@ -9,7 +9,7 @@ import keras
 import pandas as pd
 import tensorflow as tf
 
-from fundus_tf.datasets.batches import Split
+from fundus_tf.datasets.batches import Balance, Split
 from fundus_tf.datasets.examples import TRAIN, VALIDATION, Dataset, worst_per_eye
 from fundus_tf.errors import InputError
 from fundus_tf.evaluation.cutoffs import best_cutoffs
@@ -105,7 +105,7 @@ def _tune(trainer: Trainer) -> tuple[list[float], float]:
     split = trainer.validation
     probabilities = trainer.predictor(trainer.model)(split, range(len(split.entries)))
     truth, found = (worst_per_eye(values, split.eyes) for values in (split.targets, probabilities))
-    weights = split.eye_weights(trainer.recipe.balance_sources)
+    weights = split.eye_weights(Balance(sources=trainer.recipe.stages[-1].balance.sources))
     cutoffs = best_cutoffs(truth, found, trainer.model.settings.is_icdr, weights)
     return cutoffs, mean_auc(truth, found)
 

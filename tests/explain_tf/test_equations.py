@@ -41,16 +41,15 @@ def test_occlusion_pulls_pixels_to_plain_retina():
     np.testing.assert_allclose(losses.occlude(images, maps)[0, 0], expected)
 
 
-@pytest.mark.parametrize("kind", ["squared", "entropy"])
-def test_the_four_losses_and_their_sum(kind):
-    model = tiny_explain(image_labels=2, alpha=0.2, beta=0.3, gamma=0.7, occlusion_loss=kind)
+def test_the_four_losses_and_their_sum():
+    model = tiny_explain(image_labels=2, alpha=0.2, beta=0.3, gamma=0.7)
     model.compile()
     maps = softmax(model.scores(IMAGES), axis=-1)
     occluded = auxiliary(model, 128 + (IMAGES - 128) * maps[..., :1])  # Eq. 5
     expected = {
         "primary_loss": cross_entropy(LABELS, np.array(model(IMAGES))),  # Eq. 7
         "auxiliary_loss": cross_entropy(LABELS, auxiliary(model, IMAGES)),
-        "occlusion_loss": np.mean(occluded**2) if kind == "squared" else cross_entropy(0, occluded),
+        "occlusion_loss": np.mean(occluded**2),  # Eq. 8
         "sparsity_loss": maps[..., 1:].sum(-1).mean(),  # Eq. 9
     }
     expected["loss"] = np.dot(list(expected.values()), [1, 0.2, 0.3, 0.7])  # Eq. 10
@@ -65,5 +64,36 @@ def test_the_occluded_pass_leaves_batch_norm_alone():
     twin(IMAGES, training=True)
     model.compile()
     model.train_on_batch(IMAGES, LABELS)
-    for ours, once in zip(model.encoder.non_trainable_weights, twin.non_trainable_weights, strict=True):
+    for ours, once in zip(
+        model.encoder.non_trainable_weights, twin.non_trainable_weights, strict=True
+    ):
         np.testing.assert_allclose(ours.numpy(), once.numpy(), atol=1e-6)
+
+
+def test_the_fast_recipes_losses():
+    model = tiny_explain(image_labels=2, local_occlusion=True, distillation=0.25)
+    model.compile()
+    maps, (kernel, bias) = (
+        softmax(model.scores(IMAGES), axis=-1),
+        model.auxiliary_head.get_weights(),
+    )
+    local = expit(np.array(model.encoder(128 + (IMAGES - 128) * maps[..., :1])[-1]) @ kernel + bias)
+    targets = 0.75 * LABELS + 0.25 * auxiliary(model, IMAGES)
+    logs = model.evaluate(IMAGES, LABELS, verbose=0, return_dict=True)
+    assert logs["occlusion_loss"] == pytest.approx(cross_entropy(0, local), rel=1e-4)
+    assert logs["primary_loss"] == pytest.approx(
+        cross_entropy(targets, np.array(model(IMAGES))), rel=1e-4
+    )
+
+
+def test_marking_is_cheap_only_where_a_diseased_image_stands_out():
+    def cost(grey, marked_map, label):
+        image, maps = (
+            np.full((1, 1, 1, 3), grey, "f"),
+            np.eye(3, dtype="f")[None, None, [marked_map]],
+        )
+        return float(losses.contrast_sparsity_loss(maps, image, np.float32([[label]]))[0])
+
+    assert [cost(grey, 1, 1) for grey in (50, 128, 200)] == [1, 7, 7]
+    assert [cost(grey, 2, 1) for grey in (50, 128, 200)] == [7, 7, 1]
+    assert (cost(50, 1, 0), cost(50, 0, 1)) == (3, 0)

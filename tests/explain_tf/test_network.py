@@ -13,7 +13,10 @@ from tests.pictures import planted
 
 
 def test_the_network_computes_what_the_librarys_fpn_does():
-    library, ours = library_fpn("efficientnetb1", 3, 64, 16), ExplAIn("efficientnetb1", 3, 2, 64, weights=None, pyramid_filters=16)
+    library, ours = (
+        library_fpn("efficientnetb1", 3, 64, 16),
+        ExplAIn("efficientnetb1", 3, 2, 64, weights=None, pyramid_filters=16),
+    )
     for layer in layers_of(ours.encoder) + layers_of(ours.decoder):
         if layer.weights:
             layer.set_weights(library.get_layer(layer.name).get_weights())

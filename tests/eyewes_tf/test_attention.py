@@ -19,7 +19,9 @@ def test_attention_equals_the_literal_loop(sigma):
             total[y, x] += w * patches[0, i, j, 0]
             weight[y, x] += w
     expected = total / np.where(weight > 0, weight, 1)
-    np.testing.assert_allclose(attention_map(patches, field, 30, sigma)[0, ..., 0], expected, atol=1e-5)
+    np.testing.assert_allclose(
+        attention_map(patches, field, 30, sigma)[0, ..., 0], expected, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("size", [75, 128, 301])

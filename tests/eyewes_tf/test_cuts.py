@@ -35,7 +35,9 @@ def test_parameter_counts_of_table_3(backbone, cut, parameters, grid):
 )
 def test_receptive_fields_match_the_gradients(backbone, cut):
     model = EyeWeS(backbone, cut, 192, weights=None)
-    images = tf.Variable(np.random.default_rng(0).uniform(0, 255, (6, 192, 192, 3)), dtype="float32")
+    images = tf.Variable(
+        np.random.default_rng(0).uniform(0, 255, (6, 192, 192, 3)), dtype="float32"
+    )
     row, column = model.head.output_shape[1] // 2, model.head.output_shape[2] // 2 - 1
     with tf.GradientTape() as tape:
         patch = model.scores(images)[:, row, column]
@@ -50,11 +52,16 @@ def test_imagenet_weights_recognise_a_cat(name):
     size = 299 if name == "InceptionV3" else 224
     network, scaling = application(name, size, "imagenet")
     cat = keras.ops.image.resize(chelsea()[None, :, 75:375].astype("f"), (size, size))
-    x, tensors = np.array(network(scale_input(cat, **scaling))[0]), imagenet.download(SOURCES[name].repository)
+    x, tensors = (
+        np.array(network(scale_input(cat, **scaling))[0]),
+        imagenet.download(SOURCES[name].repository),
+    )
     if name == "VGG16":
         x = x.transpose(2, 0, 1).ravel()
         for layer in ("pre_logits.fc1", "pre_logits.fc2"):
-            x = np.maximum(tensors[f"{layer}.weight"].reshape(4096, -1) @ x + tensors[f"{layer}.bias"], 0)
+            x = np.maximum(
+                tensors[f"{layer}.weight"].reshape(4096, -1) @ x + tensors[f"{layer}.bias"], 0
+            )
     last, x = ("head.fc", x) if name == "VGG16" else ("fc", x.mean((0, 1)))
     assert np.argmax(tensors[f"{last}.weight"] @ x + tensors[f"{last}.bias"]) in range(281, 286)
 
@@ -91,7 +98,9 @@ def test_the_table_says_where_the_field_turns_global():
 
 
 def test_the_search_ranks_every_block(clinic, tmp_path):
-    ranking = search_cuts(clinic, tmp_path, recipe=tiny_recipe(1), backbone=tiny_backbone(), image_size=32)
+    ranking = search_cuts(
+        clinic, tmp_path, recipe=tiny_recipe(1), backbone=tiny_backbone(), image_size=32
+    )
     assert len(ranking) == 2
     assert ranking["validation_auc"].is_monotonic_decreasing
     assert pd.read_csv(tmp_path / "search.csv")["cut"].tolist() == ranking["cut"].tolist()

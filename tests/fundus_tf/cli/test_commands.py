@@ -12,7 +12,9 @@ from tests.pictures import retina, save, tiny_explain
 
 
 def invoke(app, *arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+    return CliRunner().invoke(
+        app, [str(argument) for argument in arguments], catch_exceptions=False
+    )
 
 
 @pytest.mark.parametrize("command", ["explain", "eyewes"])
@@ -21,9 +23,16 @@ def test_help_loads_no_tensorflow(command, run_python):
     assert "evaluate" in run_python(code, "--help")
 
 
-@pytest.mark.parametrize(("command", "column"), [("explain-tf", "p_moderate"), ("eyewes-tf", "p_dr")])
+@pytest.mark.parametrize(
+    ("command", "column"), [("explain-tf", "p_moderate"), ("eyewes-tf", "p_dr")]
+)
 def test_the_demo_sees_the_lesions_and_prints_no_noise(command, column, tmp_path):
-    done = subprocess.run([Path(sys.executable).with_name(command), "demo"], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [Path(sys.executable).with_name(command), "demo"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
     assert (done.returncode, len(done.stderr.splitlines())) == (0, 1), done.stderr
     assert Path(done.stdout.splitlines()[-1].removeprefix("Wrote ")).is_file()
     found = pd.read_csv(tmp_path / f"{command}-demo/predictions.csv", index_col="image")[column]
@@ -35,22 +44,43 @@ def test_exit_codes(tmp_path):
     good, bad = save(tmp_path / "good.jpg", retina()), save(tmp_path / "bad.jpg", retina() * 0)
 
     def code(name, *paths):
-        return invoke(explain.app, "predict", *paths, "--out", tmp_path / name, "--model", tmp_path / "m.keras").exit_code
+        return invoke(
+            explain.app,
+            "predict",
+            *paths,
+            "--out",
+            tmp_path / name,
+            "--model",
+            tmp_path / "m.keras",
+        ).exit_code
 
     assert (code("a", good), code("b", good, bad), code("c", tmp_path / "none")) == (0, 3, 2)
 
 
 @pytest.mark.parametrize(
     ("app", "options"),
-    [(explain.app, []), (eyewes.app, ["--recipe", "paper", "--set", "backbone=vgg16", "--set", "cut=block1_pool"])],
+    [
+        (explain.app, []),
+        (eyewes.app, ["--recipe", "paper", "--set", "backbone=vgg16", "--set", "cut=block1_pool"]),
+    ],
 )
 def test_train_then_evaluate(app, options, clinic, tmp_path):
     small = ["--epochs", 1, "--set", "image_size=32", "--set", "weights=none"]
     assert invoke(app, "train", clinic, "--out", tmp_path / "run", *small, *options).exit_code == 0
-    done = invoke(app, "evaluate", tmp_path / "run/split.csv", "--out", tmp_path / "scores", "--model", tmp_path / "run")
+    done = invoke(
+        app,
+        "evaluate",
+        tmp_path / "run/split.csv",
+        "--out",
+        tmp_path / "scores",
+        "--model",
+        tmp_path / "run",
+    )
     assert "kappa" in done.stdout
     held_out = (pd.read_csv(tmp_path / "run/split.csv")["split"] == "validation").sum()
-    assert json.loads((tmp_path / "scores/metrics.json").read_text())[clinic.name]["eyes"] == held_out
+    assert (
+        json.loads((tmp_path / "scores/metrics.json").read_text())[clinic.name]["eyes"] == held_out
+    )
 
 
 def test_a_wrong_option_lists_the_right_ones(clinic, tmp_path):

@@ -41,7 +41,11 @@ def test_eyepacs(tmp_path):
 
 
 def test_aptos(tmp_path):
-    files = {"train_images/0e12.png": "", "train.csv": "id_code,diagnosis\n0e12,3", "test.csv": "id_code\nab"}
+    files = {
+        "train_images/0e12.png": "",
+        "train.csv": "id_code,diagnosis\n0e12,3",
+        "test.csv": "id_code\nab",
+    }
     assert described(lay_out(tmp_path, files)) == [("0e12.png", 3, "", "", "train")]
 
 
@@ -54,7 +58,10 @@ def test_deepdrid_takes_the_eye_from_the_filled_column(tmp_path):
 
 def test_messidor_2(tmp_path):
     table = "image_id,adjudicated_dr_grade,adjudicated_dme,adjudicated_gradable\n20051020_1_0100_PP.png,3,0,1\nIM1.jpg,,,0"
-    lay_out(tmp_path, {"IMAGES/20051020_1_0100_PP.png": "", "IMAGES/IM1.JPG": "", "messidor_data.csv": table})
+    lay_out(
+        tmp_path,
+        {"IMAGES/20051020_1_0100_PP.png": "", "IMAGES/IM1.JPG": "", "messidor_data.csv": table},
+    )
     dataset = read_data(tmp_path)
     assert [e.label("severe") for e in dataset.examples] == [1]
     assert [reason for _, reason in dataset.left_out] == ["no label"]
@@ -64,7 +71,9 @@ def test_messidor_is_corrected_and_never_icdr(tmp_path, clinic):
     names = ["20051020_63045_0100_PP.tif", "20051019_38557_0100_PP.tif"]
     lay_out(tmp_path, {f"Base11/{name}": "" for name in names})
     book = openpyxl.Workbook()
-    book.active.append(["Image name", "Ophthalmologic department", "Retinopathy grade", "Risk of macular edema "])
+    book.active.append(
+        ["Image name", "Ophthalmologic department", "Retinopathy grade", "Risk of macular edema "]
+    )
     for name in names:
         book.active.append([name, "Brest", 3, 0])
     book.save(tmp_path / "Annotation_Base11.xlsx")
@@ -82,7 +91,11 @@ def test_e_ophtha(tmp_path):
     files = ["MA/E1/A.JPG", "Annotation_MA/E1/A.png", "healthy/E2/B.jpg"]
     diseased, healthy = read_data(lay_out(tmp_path, dict.fromkeys(files, ""))).examples
     assert (diseased.labels, diseased.masks["microaneurysms"].name) == ({"dr": 1}, "A.png")
-    assert (healthy.labels, healthy.masks, healthy.patient) == ({"dr": 0}, {"microaneurysms": None}, "E2")
+    assert (healthy.labels, healthy.masks, healthy.patient) == (
+        {"dr": 0},
+        {"microaneurysms": None},
+        "E2",
+    )
 
 
 def test_folders_named_by_grade(tmp_path):
@@ -98,7 +111,10 @@ def test_real_idrid(real_data):
     counts = Counter((e.split, bool(e.masks)) for e in examples)
     assert counts == {("train", False): 353, ("test", False): 103, ("test", True): 54}
     assert all(("Testing" in str(e.path)) == (e.split == "test") for e in examples if e.labels)
-    assert set(pd.read_csv(real_data / "idrid-training-exclusions.csv")["image"]) == idrid.HELD_OUT_TWINS
+    assert (
+        set(pd.read_csv(real_data / "idrid-training-exclusions.csv")["image"])
+        == idrid.HELD_OUT_TWINS
+    )
 
 
 def test_real_odir_keywords(real_data, tmp_path):

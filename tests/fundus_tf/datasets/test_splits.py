@@ -23,7 +23,9 @@ def pairs_among(paths, cache):
 
 
 @given(
-    rows=st.lists(st.tuples(st.integers(0, 12), st.sampled_from(["", "", "train", "test"])), min_size=4),
+    rows=st.lists(
+        st.tuples(st.integers(0, 12), st.sampled_from(["", "", "train", "test"])), min_size=4
+    ),
     seed=st.integers(0, 9),
 )
 def test_no_patient_and_no_copy_is_on_two_sides(rows, seed):
@@ -32,7 +34,11 @@ def test_no_patient_and_no_copy_is_on_two_sides(rows, seed):
     for patient in range(13):
         assert len({s for s, (p, _) in zip(splits, rows, strict=True) if p == patient and s}) <= 1
     assert len({splits[0], splits[3]} - {None}) <= 1
-    assert all((s == "test") == (given == "test") for s, (_, given) in zip(splits, rows, strict=True) if given)
+    assert all(
+        (s == "test") == (given == "test")
+        for s, (_, given) in zip(splits, rows, strict=True)
+        if given
+    )
 
 
 def test_validation_is_stratified():
@@ -57,11 +63,18 @@ def test_copies_are_found_among_many():
 def test_idrids_duplicates_are_found_without_the_list(real_data, tmp_path):
     paths = sorted((real_data / "idrid").rglob("*.jpg"))
     kinds = {"A. Segmentation": "mask", "b. Testing Set": "test"}
-    names = [(next((k for f, k in kinds.items() if f in p.parts), "train"), p.stem[6:]) for p in paths]
+    names = [
+        (next((k for f, k in kinds.items() if f in p.parts), "train"), p.stem[6:]) for p in paths
+    ]
     pairs = {(names[a], names[b]) for a, b in pairs_among(paths, tmp_path)}
     twins = [("021", "391"), ("028", "327"), ("045", "333"), ("073", "375"), ("079", "279")]
     assert {(a[1], b[1]) for a, b in pairs if a[0] == b[0] == "train"} == set(twins)
-    assert {(a[1], b[1]) for a, b in pairs if b[0] == "test"} == {("118", "064"), ("09", "091"), ("22", "088"), ("31", "089")}
+    assert {(a[1], b[1]) for a, b in pairs if b[0] == "test"} == {
+        ("118", "064"),
+        ("09", "091"),
+        ("22", "088"),
+        ("31", "089"),
+    }
     masked = {f"IDRiD_{b[1]}" for a, b in pairs if (a[0], b[0]) == ("mask", "train")}
     assert len(masked) == 59 - 17
     assert masked <= idrid.HELD_OUT_TWINS
@@ -75,7 +88,11 @@ def test_the_cache_follows_the_file_and_the_settings(tmp_path):
     assert cached([path], Preparation("plain", 32), cache)[0].image().shape == (32, 32, 3)
 
     first.file.write_bytes(b"")
-    np.testing.assert_array_equal(cached([path], PREPARATION, cache)[0].image(), PREPARATION.read(path)[1])
+    np.testing.assert_array_equal(
+        cached([path], PREPARATION, cache)[0].image(), PREPARATION.read(path)[1]
+    )
 
-    os.utime(save(path, other_eye(1)), ns=(stat.st_atime_ns, stat.st_mtime_ns))  # same size and date
+    os.utime(
+        save(path, other_eye(1)), ns=(stat.st_atime_ns, stat.st_mtime_ns)
+    )  # same size and date
     assert cached([path], PREPARATION, cache)[0].content != first.content

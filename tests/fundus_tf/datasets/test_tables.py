@@ -41,11 +41,19 @@ def test_any_way_of_saving_gives_the_same_examples(folder, data, truth):
     separator, quote, order = pick(",", ";", "\t"), pick("", '"'), pick(1, -1)
     rows = [[pick("image", "Image Name", "FILENAME"), pick("grade", "Level", " DR_grade")]]
     for n, grade in enumerate(truth):
-        name = pick("eye.{}.jpg", "eye.{}", "EYE.{}.JPG", "images\\eye.{}.jpg", "C:\\old\\images\\eye.{}.jpg")
+        name = pick(
+            "eye.{}.jpg",
+            "eye.{}",
+            "EYE.{}.JPG",
+            "images\\eye.{}.jpg",
+            "C:\\old\\images\\eye.{}.jpg",
+        )
         rows.append([name.format(n), pick(*SPELLINGS[grade])])
     lines = [pick("", "Screening 2024", "sep=;")]
     for row in rows:
-        lines.append(separator.join(quote + cell + quote for cell in row[::order]) + pick("", separator * 3))
+        lines.append(
+            separator.join(quote + cell + quote for cell in row[::order]) + pick("", separator * 3)
+        )
         lines += pick([], [""], [separator])
     text = pick("", "\ufeff") + pick("\n", "\r\n", "\r").join(lines)
     assert grades(read(folder, text)) == [(f"eye.{n}.jpg", grade) for n, grade in enumerate(truth)]
@@ -53,7 +61,12 @@ def test_any_way_of_saving_gives_the_same_examples(folder, data, truth):
 
 def test_a_workbook_with_a_title(folder):
     book = openpyxl.Workbook()
-    for row in (["Clinic"], [], ["Image", "Grade", "Patient ID", "Eye", "Split"], ["eye.1", 2.0, 7, "OD", "Val"]):
+    for row in (
+        ["Clinic"],
+        [],
+        ["Image", "Grade", "Patient ID", "Eye", "Split"],
+        ["eye.1", 2.0, 7, "OD", "Val"],
+    ):
         book.active.append(row)
     book.save(folder / "labels.xlsx")
     (example,) = read_data(folder / "labels.xlsx").examples
@@ -79,7 +92,10 @@ def test_missing_images_and_labels_are_listed(folder):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        *((f"image;grade\n\neye.0;{bad}", "row 3: .* is not a grade") for bad in ("5", "-1", "2.5", "2,5", "1-2", "2?", "1 severe", "NPDR", "10")),
+        *(
+            (f"image;grade\n\neye.0;{bad}", "row 3: .* is not a grade")
+            for bad in ("5", "-1", "2.5", "2,5", "1-2", "2?", "1 severe", "NPDR", "10")
+        ),
         ("image,grade\neye.0,1\neye.0.jpg,2", "row 3: .* also in row 2"),
         ("image,grade\neye.0,2,0", "row 2: more cells"),
         ('image,grade\n"eye.0,2\neye.1,1', "row 2: a quotation mark"),

@@ -53,7 +53,9 @@ def test_exif_rotation(tmp_path, suffix, orientation):
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 @pytest.mark.parametrize("white", [4095, 65535])
 def test_16_bit_files(tmp_path, suffix, white):
-    (tmp_path / "eye").write_bytes(encoded(np.round(UPRIGHT / 255 * white).astype("uint16"), suffix))
+    (tmp_path / "eye").write_bytes(
+        encoded(np.round(UPRIGHT / 255 * white).astype("uint16"), suffix)
+    )
     assert_reads_upright(tmp_path / "eye")
 
 
@@ -101,6 +103,8 @@ def test_damage_is_refused(tmp_path, data):
 def test_the_size_limit_is_read_from_the_header(tmp_path, side):
     data = encoded(UPRIGHT, ".png")
     header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
-    (tmp_path / "huge.png").write_bytes(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
+    (tmp_path / "huge.png").write_bytes(
+        data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+    )
     with pytest.raises(Refused, match=Status.TOO_LARGE):
         read_photograph(tmp_path / "huge.png", 448)

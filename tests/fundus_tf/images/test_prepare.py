@@ -28,7 +28,9 @@ DISC = cv2.circle(np.zeros((480, 480, 1), "uint8"), (240, 240), 232, 1, -1)
     cluttered=st.booleans(),
     spot=st.tuples(st.floats(-0.5, 0.5), st.floats(-0.5, 0.5)),
 )
-def test_photograph_to_model_and_back(width, height, radius, squash, shift, surround, cluttered, spot):
+def test_photograph_to_model_and_back(
+    width, height, radius, squash, shift, surround, cluttered, spot
+):
     sides, radii = np.array([width, height]), np.array([int(radius * squash), radius])
     centre = sides // 2 + shift
     photograph = np.full((height, width, 3), surround, "uint8")
@@ -70,20 +72,30 @@ def test_a_plain_field_leaves_no_ring():
     "form",
     [
         lambda eye: np.pad(eye, ((10, 150), (300, 20), (0, 0))),
-        lambda eye: np.pad(np.where(eye.max(-1, keepdims=True) > 25, eye, 255), ((30,), (30,), (0,)), constant_values=255),
-        lambda eye: cv2.putText(np.pad(eye, ((30,), (90,), (0,))), "DOE 1950", (2, 22), 0, 0.7, (255,) * 3, 2),
+        lambda eye: np.pad(
+            np.where(eye.max(-1, keepdims=True) > 25, eye, 255),
+            ((30,), (30,), (0,)),
+            constant_values=255,
+        ),
+        lambda eye: cv2.putText(
+            np.pad(eye, ((30,), (90,), (0,))), "DOE 1950", (2, 22), 0, 0.7, (255,) * 3, 2
+        ),
         lambda eye: cv2.resize(eye, (700, 600)),
         lambda eye: (eye * 0.5).astype("uint8"),
     ],
     ids=["off-centre", "white", "text", "squashed", "dim"],
 )
 def test_forms_of_a_photograph_are_prepared_alike(tmp_path, form):
-    images = [PREPARATION.read(save(tmp_path / "eye.png", eye))[1] for eye in (retina(), form(retina()))]
+    images = [
+        PREPARATION.read(save(tmp_path / "eye.png", eye))[1] for eye in (retina(), form(retina()))
+    ]
     assert np.corrcoef(*(image[20:-20, 20:-20].ravel() for image in images))[0, 1] > 0.95
 
 
 def test_a_photograph_with_no_surround_is_kept_whole(tmp_path):
-    left, top, right, bottom = PREPARATION.read(save(tmp_path / "eye.png", retina()[90:390, 90:390]))[2]
+    left, top, right, bottom = PREPARATION.read(
+        save(tmp_path / "eye.png", retina()[90:390, 90:390])
+    )[2]
     assert max(left, top) <= 0 and min(right, bottom) >= 1
 
 
@@ -93,11 +105,24 @@ def test_preparation_runs_inside_a_savedmodel(tmp_path):
     module.prepare = tf.function(lambda pixels: PREPARATION(pixels).image, [spec], autograph=False)
     tf.saved_model.save(module, str(tmp_path / "saved"))
     expected = PREPARATION.read(save(tmp_path / "eye.png", retina()))[1]
-    np.testing.assert_array_equal(tf.saved_model.load(tmp_path / "saved").prepare(retina()), expected)
+    np.testing.assert_array_equal(
+        tf.saved_model.load(tmp_path / "saved").prepare(retina()), expected
+    )
 
 
 NOISE = np.random.default_rng(0).normal(0, 10, (480, 480, 3))
-EVERYDAY = ["astronaut", "chelsea", "coffee", "colorwheel", "immunohistochemistry", "camera", "page", "shepp_logan_phantom", "hubble_deep_field", "logo"]
+EVERYDAY = [
+    "astronaut",
+    "chelsea",
+    "coffee",
+    "colorwheel",
+    "immunohistochemistry",
+    "camera",
+    "page",
+    "shepp_logan_phantom",
+    "hubble_deep_field",
+    "logo",
+]
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,9 @@ def result():
 
 def test_clues_and_maps_are_in_the_photographs_frame(result):
     strongest, lesions = result.clues[0], result.lesion_map()
-    assert (strongest.x, strongest.y) == pytest.approx((600 + 0.85 * 1800, 100 + 0.15 * 1800), abs=1)
+    assert (strongest.x, strongest.y) == pytest.approx(
+        (600 + 0.85 * 1800, 100 + 0.15 * 1800), abs=1
+    )
     row, column = np.unravel_index(lesions.argmax(), lesions.shape)
     assert np.array([column, row]) * 3000 / 1024 == pytest.approx([strongest.x, strongest.y], abs=4)
 
@@ -47,6 +49,8 @@ def test_sentences_give_the_grade_its_clues_and_why_it_is_no_higher(result):
 
 
 def test_unrelated_labels_have_no_grade(result):
-    other = dataclasses.replace(result, settings=dataclasses.replace(SETTINGS, labels=tuple("abcd")))
+    other = dataclasses.replace(
+        result, settings=dataclasses.replace(SETTINGS, labels=tuple("abcd"))
+    )
     assert other.grade is None
     assert other.sentences[0] == "Labels found: a, b."

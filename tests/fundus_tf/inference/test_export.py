@@ -54,7 +54,9 @@ def exported(tmp_path_factory):
 def turned(kind):
     exif, file = Image.Exif(), io.BytesIO()
     exif[0x0112] = 6
-    Image.fromarray(retina()[40:440]).transpose(Image.Transpose.ROTATE_90).save(file, kind, exif=exif)
+    Image.fromarray(retina()[40:440]).transpose(Image.Transpose.ROTATE_90).save(
+        file, kind, exif=exif
+    )
     return file.getvalue()
 
 
@@ -62,7 +64,13 @@ def test_a_mixed_batch_gives_what_python_gives(exported, serve, tmp_path):
     model, folder = exported
     eye, huge = retina(), bytearray(encoded(retina(), ".png"))
     huge[16:24] = (20_000).to_bytes(4) * 2
-    good = [encoded(eye), encoded(retina(900)), encoded(eye * np.uint16(16), ".png"), turned("JPEG"), turned("PNG")]
+    good = [
+        encoded(eye),
+        encoded(retina(900)),
+        encoded(eye * np.uint16(16), ".png"),
+        turned("JPEG"),
+        turned("PNG"),
+    ]
     bad = {
         b"": "damaged",
         good[0][:9000]: "damaged",
@@ -78,7 +86,12 @@ def test_a_mixed_batch_gives_what_python_gives(exported, serve, tmp_path):
     batch = [*bad, *good]
     default, explained, prepared, hopeless = serve(
         folder,
-        [("serving_default", batch), ("explain", batch), ("prepared", model.prepare([tmp_path / "eye"])), ("explain", [b"x"])],
+        [
+            ("serving_default", batch),
+            ("explain", batch),
+            ("prepared", model.prepare([tmp_path / "eye"])),
+            ("explain", [b"x"]),
+        ],
     )
     for row, reason in enumerate(bad.values()):
         assert default["status"][row].decode().startswith(reason)
@@ -94,7 +107,10 @@ def test_a_mixed_batch_gives_what_python_gives(exported, serve, tmp_path):
     np.testing.assert_allclose(prepared["probabilities"][0], results[-1].probabilities, atol=1e-5)
     assert hopeless["grade"].tolist() == [-1]
     for response in (default, explained, prepared):
-        assert (response["model_version"][0], response["model_id"][0].decode()) == (7, model.identity)
+        assert (response["model_version"][0], response["model_id"][0].decode()) == (
+            7,
+            model.identity,
+        )
 
 
 def test_the_rest_rules_hold(exported):
@@ -118,7 +134,10 @@ def test_there_is_a_warm_up_request_for_each_signature(exported):
 
 @pytest.mark.parametrize("package", [explain_tf, eyewes_tf])
 def test_shipped_models_serve_real_photographs(package, real_data, serve, tmp_path):
-    paths = sorted((real_data / "awkward").glob("*.jp*g")) + sorted((real_data / "idrid").rglob("*.jpg"))[::40]
+    paths = (
+        sorted((real_data / "awkward").glob("*.jp*g"))
+        + sorted((real_data / "idrid").rglob("*.jpg"))[::40]
+    )
     model = package.load()
     table = model.grade(paths)
     requests = [("serving_default", [path.read_bytes() for path in paths])]
@@ -133,10 +152,15 @@ def test_tf_serving_answers_over_rest(exported, tmp_path):
     shutil.copytree(folder, tmp_path / "models/1")
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         rest, grpc = a.getsockname()[1], b.getsockname()[1]
-    options = [f"--rest_api_port={rest}", f"--port={grpc}", f"--model_base_path={tmp_path / 'models'}"]
+    options = [
+        f"--rest_api_port={rest}",
+        f"--port={grpc}",
+        f"--model_base_path={tmp_path / 'models'}",
+    ]
     instances = [{"b64": b64encode(data).decode()} for data in (encoded(retina()), b"broken")]
     request = urllib.request.Request(
-        f"http://127.0.0.1:{rest}/v1/models/default:predict", json.dumps({"instances": instances}).encode()
+        f"http://127.0.0.1:{rest}/v1/models/default:predict",
+        json.dumps({"instances": instances}).encode(),
     )
     server = subprocess.Popen(["tensorflow_model_server", *options])
     try:
@@ -149,5 +173,7 @@ def test_tf_serving_answers_over_rest(exported, tmp_path):
     finally:
         server.kill()
     (tmp_path / "eye").write_bytes(encoded(retina()))
-    np.testing.assert_allclose(good["probabilities"], model.explain(tmp_path / "eye").probabilities, atol=0.02)
+    np.testing.assert_allclose(
+        good["probabilities"], model.explain(tmp_path / "eye").probabilities, atol=0.02
+    )
     assert bad["grade"] == -1

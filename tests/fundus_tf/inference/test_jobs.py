@@ -36,7 +36,12 @@ def test_every_file_gets_a_row_and_a_refused_one_no_results(folder, tmp_path, bu
     jobs.explain(build(), jobs.find_inputs(folder), tmp_path / "out")
     lines = (tmp_path / "out/predictions.csv").read_text().splitlines()
     assert lines[0] == header
-    assert [line.split(",")[0] for line in lines[1:]] == ["7_left.jpg", "7_left_2.png", "'=1+1.jpg", "sub/wide.jpg"]
+    assert [line.split(",")[0] for line in lines[1:]] == [
+        "7_left.jpg",
+        "7_left_2.png",
+        "'=1+1.jpg",
+        "sub/wide.jpg",
+    ]
     assert re.fullmatch(r"7_left.jpg,ok,\d,.*\d", lines[1])
     assert re.fullmatch(r".*,damaged file or unsupported format,+", lines[3])
     lesions = cv2.imread(tmp_path / "out/maps/sub/wide.jpg.png", cv2.IMREAD_UNCHANGED)

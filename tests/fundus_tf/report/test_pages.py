@@ -55,7 +55,9 @@ def test_the_report_in_a_browser(page, tmp_path, monkeypatch):
 def test_a_result_shows_itself_in_a_notebook(page, tmp_path):
     result = tiny_explain().explain(save(tmp_path / "eye.png", other_eye(0)))
     page.set_content(result._repr_html_())
-    assert page.frame_locator("iframe").locator(".sentences li").all_inner_texts() == result.sentences
+    assert (
+        page.frame_locator("iframe").locator(".sentences li").all_inner_texts() == result.sentences
+    )
 
 
 def test_lightness_shows_the_foreground_and_hue_the_map():

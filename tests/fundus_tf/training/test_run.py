@@ -47,7 +47,9 @@ def assert_same_run(ours, reference, tolerance=0.0):
 def kill_after_epochs(processes, out, epochs):
     deadline = time.monotonic() + 200
     while len(Checkpoint.load(out / "checkpoint.npz").history) < epochs:
-        assert all(p.poll() is None for p in processes), [p.kill() or p.communicate() for p in processes]
+        assert all(p.poll() is None for p in processes), [
+            p.kill() or p.communicate() for p in processes
+        ]
         assert time.monotonic() < deadline
         time.sleep(0.005)
     for process in reversed(processes):
@@ -139,14 +141,20 @@ def test_a_non_finite_loss_keeps_the_last_good_model(clinic, tmp_path):
 
 
 def test_each_epoch_trains_on_the_worst_photograph_of_each_eye(clinic, tmp_path, monkeypatch):
-    rows = [f"{clinic}/images/{n}_{side}.png,{n % 2},{n},left" for n in range(10) for side in ("left", "right")]
+    rows = [
+        f"{clinic}/images/{n}_{side}.png,{n % 2},{n},left"
+        for n in range(10)
+        for side in ("left", "right")
+    ]
     (tmp_path / "eyes.csv").write_text("\n".join(["image,grade,patient,eye", *rows]))
     train_epoch, checked = Trainer._train_epoch, []
 
     def check(trainer, indices, *rest):
         images = np.stack([entry.image() for entry in trainer.train.entries])
         severity = np.sum(trainer.model(images), axis=1)
-        checked.append(set(indices) == {max(eye, key=severity.__getitem__) for eye in trainer.train.eyes})
+        checked.append(
+            set(indices) == {max(eye, key=severity.__getitem__) for eye in trainer.train.eyes}
+        )
         assert len(trainer.train.eyes) == len(images) / 2
         train_epoch(trainer, indices, *rest)
 
@@ -162,10 +170,16 @@ def test_two_devices_match_one(clinic, finished, tmp_path, run_python):
 
 def test_two_workers_match_one_even_when_killed(clinic, finished, tmp_path, python):
     def start_workers():
-        with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        with (
+            socket.create_server(("127.0.0.1", 0)) as a,
+            socket.create_server(("127.0.0.1", 0)) as b,
+        ):
             cluster = {"worker": [f"127.0.0.1:{s.getsockname()[1]}" for s in (a, b)]}
         configs = [{"cluster": cluster, "task": {"type": "worker", "index": n}} for n in (0, 1)]
-        return [python(TRAIN, clinic, tmp_path, TF_CONFIG=json.dumps(c), no_proxy="127.0.0.1") for c in configs]
+        return [
+            python(TRAIN, clinic, tmp_path, TF_CONFIG=json.dumps(c), no_proxy="127.0.0.1")
+            for c in configs
+        ]
 
     kill_after_epochs(start_workers(), tmp_path, 2)
     workers = start_workers()

@@ -1,0 +1,32 @@
+"""Adam as the stages use it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+class StageAdam(keras.optimizers.Adam):
+    """With a rate factor for some layers, and clipping that is the same on any number of devices."""
+
+    def __init__(self, rate: Any, clip_norm: float | None, faster: Mapping[str, float]) -> None:
+        super().__init__(rate)
+        self.clip_norm, self.faster = clip_norm, dict(faster)
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        super().build(variables)
+        self._factors = [self.faster.get(v.path.split("/")[-2], 1.0) for v in variables]
+
+    def apply(self, grads: Any, trainable_variables: Any = None) -> None:
+        if self.clip_norm:  # Keras would clip each replica's share, not the whole gradient
+            replica = tf.distribute.get_replica_context()
+            whole, _ = tf.clip_by_global_norm(
+                replica.all_reduce("SUM", list(grads)), self.clip_norm
+            )
+            grads = [gradient / replica.num_replicas_in_sync for gradient in whole]
+        super().apply(grads, trainable_variables)
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        factor = self._factors[self._get_variable_index(variable)]
+        super().update_step(gradient, variable, factor * learning_rate)
