@@ -40,7 +40,9 @@ def encoder_and_decoder(
     features = [fpn.get_layer(name).output for name in _FEATURES]
     efficientnet = keras.Model(fpn.inputs[0], features, name=backbone)
     if weights == "imagenet":
-        load_imagenet(efficientnet, backbone)
+        imagenet.load_efficientnet(
+            efficientnet, imagenet.download(imagenet.efficientnet_repository(backbone))
+        )
     images = keras.Input((size, size, 3))
     scaled = keras.layers.Rescaling(**imagenet.TORCH_SCALING)(images)
     return keras.Model(images, efficientnet(scaled), name="encoder"), _decoder(fpn, features)
@@ -55,27 +57,6 @@ def _decoder(fpn: keras.Model, features: list[keras.KerasTensor]) -> keras.Model
     head = fpn.get_layer("head_conv")
     head.bias.assign(_BACKGROUND_BIAS * keras.ops.one_hot(BACKGROUND, head.filters))
     return keras.Model(features, head(x), name="decoder")
-
-
-def load_imagenet(efficientnet: keras.Model, backbone: str) -> None:
-    tensors = imagenet.download(f"tf_efficientnet_{backbone[-2:]}.ns_jft_in1k")
-    for layer in efficientnet.layers:
-        if layer.weights:
-            imagenet.load_layer(layer, tensors, _timm_name(layer.name))
-
-
-def _timm_name(name: str) -> str:
-    ends = {"stem_conv": "conv_stem", "stem_bn": "bn1", "top_conv": "conv_head", "top_bn": "bn2"}
-    if name in ends:
-        return ends[name]
-    block, part = name.removeprefix("block").split("_", 1)
-    parts = {"dwconv": "conv_dw", "se_reduce": "se.conv_reduce", "se_expand": "se.conv_expand"}
-    if block[0] == "1":  # the first stage has no expansion
-        parts |= {"bn": "bn1", "project_conv": "conv_pw", "project_bn": "bn2"}
-    else:
-        parts |= {"expand_conv": "conv_pw", "expand_bn": "bn1", "bn": "bn2"}
-        parts |= {"project_conv": "conv_pwl", "project_bn": "bn3"}
-    return f"blocks.{int(block[0]) - 1}.{ord(block[1]) - ord('a')}.{parts[part]}"
 
 
 def _check(backbone: str, pixel_labels: int, size: int, weights: str | None) -> None:

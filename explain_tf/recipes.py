@@ -10,7 +10,8 @@ from explain_tf.model import ExplAIn
 from fundus_tf.datasets.batches import Balance
 from fundus_tf.images.augment import ACROSS_CAMERAS, Augmentation
 from fundus_tf.method import Method
-from fundus_tf.training.recipe import Recipe, Stage, freeze_batch_norm, layers_of
+from fundus_tf.training.freezing import freeze_batch_norm, freeze_first_blocks, steady
+from fundus_tf.training.recipe import Recipe, Stage
 
 
 def everything(model: ExplAIn) -> keras.Model:
@@ -19,17 +20,14 @@ def everything(model: ExplAIn) -> keras.Model:
 
 def judge(model: ExplAIn) -> keras.Model:
     """The encoder and the auxiliary head, as a plain classifier."""
-    _steady(model.encoder)
-    for layer in layers_of(model.encoder):
-        # These take a third of the time, and ImageNet's edge filters serve as they are.
-        if layer.name.startswith(("stem_", "block1", "block2")):
-            layer.trainable = False
+    steady(model.encoder)
+    freeze_first_blocks(model.encoder)
     return keras.Model(model.input, model.auxiliary_head(model.encoder(model.input)[-1]))
 
 
 def maps_and_rules(model: ExplAIn) -> keras.Model:
     """The judge is frozen, so it can't learn to go along with the occlusion."""
-    _steady(model.encoder)
+    steady(model.encoder)
     model.encoder.trainable = model.auxiliary_head.trainable = False
     return model
 
@@ -38,14 +36,6 @@ def maps_and_rules_as_served(model: ExplAIn) -> keras.Model:
     """With the decoder's batch norm fixed too, the rules meet the peaks that prediction gives."""
     freeze_batch_norm(model.decoder)
     return maps_and_rules(model)
-
-
-def _steady(encoder: keras.Model) -> None:
-    """A short run on small batches does better without batch statistics and drop-connect."""
-    freeze_batch_norm(encoder)
-    for layer in layers_of(encoder):
-        if isinstance(layer, keras.layers.Dropout):
-            layer.rate = 0.0
 
 
 PAPER = Recipe(

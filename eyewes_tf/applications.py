@@ -55,7 +55,7 @@ def _scaling_of(preprocess: Callable[[np.ndarray], np.ndarray]) -> dict[str, Any
 
 
 def _renumber(network: keras.Model) -> None:
-    """Keras numbers unnamed layers per process. A cut's name must not depend on what came before."""
+    """Keras numbers unnamed layers per process. A cut's name must not depend on that."""
     unnamed = defaultdict(list)
     for layer in network.layers:
         stem, number = re.fullmatch(r"(.*?)(?:_(\d+))?", layer.name).groups()  # type: ignore[union-attr]

@@ -10,7 +10,12 @@ from eyewes_tf.receptive_field import ReceptiveField, nodes_of, receptive_fields
 from fundus_tf.errors import InputError
 
 FULL = "full"  # no cut: the standard network that §4.2 compares with
-PAPER_CUTS = {"vgg16": "block4_conv1", "resnet50": "conv2_block3_add", "inception_v3": "mixed2"}
+DEFAULT_CUTS = {
+    "vgg16": "block4_conv1",  # these three are the paper's
+    "resnet50": "conv2_block3_add",
+    "inception_v3": "mixed2",
+    "efficientnetb0": "block5c_add",
+}
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def cut_network(network: keras.Model, cut: str | None, patch_size: int | None) -
         blocks = block_cuts(network)
         local = [cut for cut in blocks if not cut.field.global_from] or blocks
         cut = min(local, key=lambda cut: abs(cut.field.size.max() - patch_size)).name
-    cut = cuts[-1].name if cut == FULL else cut or PAPER_CUTS.get(network.name)
+    cut = cuts[-1].name if cut == FULL else cut or DEFAULT_CUTS.get(network.name)
     outputs = {
         node.operation.name: node.outputs[0]
         for node, _ in receptive_fields(network)

@@ -125,13 +125,13 @@ def _features(
     own_size = backbone.inputs[0].shape[1]
     size = size or own_size or 512
     if backbone.inputs[0].shape[1:] != (size, size, 3):
-        backbone = _at_size(backbone, size)
+        backbone = at_size(backbone, size)
     images = keras.Input((size, size, 3))
     kept = cut_network(backbone, cut, patch_size)
     return keras.Model(images, kept(scale_input(images, **scaling)), name="features")
 
 
-def _at_size(network: keras.Model, size: int) -> keras.Model:
+def at_size(network: keras.Model, size: int) -> keras.Model:
     """The same layers and weights on an input of another size."""
     try:
         return keras.models.clone_model(network, keras.Input((size, size, 3)), lambda layer: layer)

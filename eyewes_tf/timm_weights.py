@@ -1,4 +1,4 @@
-"""timm's ImageNet weights in the paper's three Keras applications."""
+"""timm's ImageNet weights in the paper's three Keras applications, and in the EfficientNets."""
 
 import re
 from collections.abc import Callable
@@ -84,7 +84,20 @@ def _inception_v3(network: keras.Model, tensors: Tensors) -> keras.Model:
     return network
 
 
+# Keras' EfficientNets divide by 255 themselves.
+_EFFICIENTNET_SCALING = {
+    key: [255 * v for v in values] for key, values in imagenet.TORCH_SCALING.items()
+}
+
 SOURCES = {
+    **{
+        name: Source(
+            imagenet.efficientnet_repository(name),
+            _EFFICIENTNET_SCALING,
+            imagenet.load_efficientnet,
+        )
+        for name in (f"EfficientNetB{n}" for n in range(8))
+    },
     "VGG16": Source("vgg16.tv_in1k", imagenet.TORCH_SCALING, _vgg16),
     "ResNet50": Source("resnet50.a1_in1k", imagenet.TORCH_SCALING, _resnet50),
     "InceptionV3": Source(

@@ -39,3 +39,29 @@ def load_layer(layer: keras.Layer, tensors: Tensors, name: str) -> None:
     else:
         biases = [np.zeros(len(weight)) if bias is None else bias] if layer.use_bias else []
         layer.set_weights([weight.transpose(2, 3, 1, 0), *biases])
+
+
+def efficientnet_repository(name: str) -> str:
+    return f"tf_efficientnet_{name[-2:].lower()}.ns_jft_in1k"
+
+
+def load_efficientnet(network: keras.Model, tensors: Tensors) -> keras.Model:
+    """For the efficientnet package's networks and Keras' own, whose layers have the same names."""
+    for layer in network.layers:
+        if layer.weights and not isinstance(layer, keras.layers.Normalization):
+            load_layer(layer, tensors, _efficientnet_module(layer.name))
+    return network
+
+
+def _efficientnet_module(name: str) -> str:
+    ends = {"stem_conv": "conv_stem", "stem_bn": "bn1", "top_conv": "conv_head", "top_bn": "bn2"}
+    if name in ends:
+        return ends[name]
+    block, part = name.removeprefix("block").split("_", 1)
+    parts = {"dwconv": "conv_dw", "se_reduce": "se.conv_reduce", "se_expand": "se.conv_expand"}
+    if block[0] == "1":  # the first stage has no expansion
+        parts |= {"bn": "bn1", "project_conv": "conv_pw", "project_bn": "bn2"}
+    else:
+        parts |= {"expand_conv": "conv_pw", "expand_bn": "bn1", "bn": "bn2"}
+        parts |= {"project_conv": "conv_pwl", "project_bn": "bn3"}
+    return f"blocks.{int(block[0]) - 1}.{ord(block[1]) - ord('a')}.{parts[part]}"

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 RUN_FORMAT_VERSION = 1
 RUN_FILE = "run.json"
 PARTIAL = ".partial-"
-# A spreadsheet runs a cell that starts like this. Apostrophes are included so that it can be undone.
+# A spreadsheet runs a cell that starts like this. Apostrophes count, so it can be undone.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 
 

@@ -26,7 +26,7 @@ COLUMNS = _meanings(
     {
         "grade": "grade, level, diagnosis, retinopathy grade, adjudicated dr grade, dr grade, "
         "dr level, icdr, icdr grade, dr icdr, severity, messidor grade",
-        "patient": "patient, patient id, patientid, patient no, patient number, subject, subject id",
+        "patient": "patient, patient id, patientid, patient no, patient number, subject id",
         "eye": "eye, side, laterality",
         "split": "split, set, subset, partition",
         "source": "source, data set, dataset",

@@ -14,15 +14,14 @@ from fundus_tf.images.field import resample
 from fundus_tf.inference.explanation import Explanation
 
 COMBINED = "all lesions"
-_LESION_SHARE = 0.25  # of a pixel of the model's grid
 _BINS, _LOGIT_RANGE = 1024, 16.0  # scores are counted in bins, which replaces sorting them
 
 # By lesion type: [negative or positive, map, bin]. Map 0 is the foreground, 1 − P₁.
 Histograms = dict[str, np.ndarray]
 
 
-def mask_on_grid(path: Path | None, result: Explanation) -> np.ndarray:
-    """A mask file in the frame of the result's maps."""
+def mask_on_grid(path: Path | None, result: Explanation, least: float = 0.25) -> np.ndarray:
+    """The pixels of the result's maps that a mask file covers by more than the share `least`."""
     grid = result.maps.shape[:2]
     if path is None:
         return np.zeros(grid, bool)
@@ -31,9 +30,7 @@ def mask_on_grid(path: Path | None, result: Explanation) -> np.ndarray:
         raise InputError(f"{path} is damaged, or its size is not that of its photograph.")
     marked = cv2.compare(mask, 0, cv2.CMP_GT)
     small = cv2.resize(marked, result.photograph.pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
-    return (
-        resample(small[..., None], result.crop, grid, "box").numpy()[..., 0] >= 255 * _LESION_SHARE
-    )
+    return resample(small[..., None], result.crop, grid, "box").numpy()[..., 0] > 255 * least
 
 
 def histograms(maps: np.ndarray, masks: Mapping[str, np.ndarray]) -> Histograms:

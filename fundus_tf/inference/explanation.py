@@ -117,8 +117,8 @@ class Explanation:
             f"{('upper', '', 'lower')[row]} {('left', '', 'right')[column]}".strip() or "central"
         )
         return (
-            f"A clue in the {place} part of the picture ({clue.keyword}, at x {clue.x}, y {clue.y}) "
-            f"adds {clue.strengths[n]:.2f}."
+            f"A clue in the {place} part of the picture ({clue.keyword}, at x {clue.x}, "
+            f"y {clue.y}) adds {clue.strengths[n]:.2f}."
         )
 
     def _repr_html_(self) -> str:

@@ -21,10 +21,10 @@ ENGINE_FROM = 64  # photographs; for fewer, compiling costs more than it saves
 
 
 class Predictor:
-    def __init__(self, model: Grader, photographs: int = 1) -> None:
+    def __init__(self, model: Grader, photographs: int = 1, exact: bool = False) -> None:
         self.model = model
         use_engine = photographs >= ENGINE_FROM and engine.is_available()
-        self._engine = engine.Engine(model) if use_engine else None
+        self._engine = engine.Engine(model, exact) if use_engine else None
 
     def probabilities(self, path: Path) -> np.ndarray:
         return self.score(self.model.preparation.read(path)[1])[1]

@@ -55,7 +55,8 @@ def card(result: Explanation) -> str:
 def notebook_view(result: Explanation) -> str:
     """In a frame, so that our styles and the notebook's stay apart."""
     page = _TEMPLATES.get_template("single.html").render(card=Markup(card(result)))
-    return f'<iframe sandbox style="width:100%;height:900px;border:0" srcdoc="{html.escape(page)}"></iframe>'
+    style = "width: 100%; height: 900px; border: 0"
+    return f'<iframe sandbox style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
 
 def write_report(

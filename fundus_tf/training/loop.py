@@ -18,8 +18,9 @@ from fundus_tf.grader import Grader
 from fundus_tf.progress import say, track
 from fundus_tf.training.checkpoint import Checkpoint, restore, values_of
 from fundus_tf.training.distribute import distributed_batches
+from fundus_tf.training.freezing import layers_of
 from fundus_tf.training.optimizer import StageAdam
-from fundus_tf.training.recipe import Recipe, Stage, layers_of
+from fundus_tf.training.recipe import Recipe, Stage
 
 _WARM_UP = 0.05  # of a stage's steps
 _MONITORED = 8  # a stage of short epochs checks one validation eye for this many that it trains on

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 
 class StageAdam(keras.optimizers.Adam):
-    """With a rate factor for some layers, and clipping that is the same on any number of devices."""
+    """With a rate factor for some layers, and clipping that does not depend on the replicas."""
 
     def __init__(self, rate: Any, clip_norm: float | None, faster: Mapping[str, float]) -> None:
         super().__init__(rate)

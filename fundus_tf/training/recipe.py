@@ -65,17 +65,3 @@ class Recipe:
             return item.name if isinstance(item, keras.Model) else getattr(item, "__name__", item)
 
         return value(self)
-
-
-def freeze_batch_norm(network: keras.Model) -> None:
-    """Keep ImageNet's statistics, which batches of a few images would only blur."""
-    for layer in layers_of(network):
-        if isinstance(layer, keras.layers.BatchNormalization):
-            layer.trainable = False
-
-
-def layers_of(network: keras.Layer) -> list[keras.Layer]:
-    """The layers of a model and of the models within it."""
-    if not isinstance(network, keras.Model):
-        return [network]
-    return [layer for part in network.layers for layer in layers_of(part)]

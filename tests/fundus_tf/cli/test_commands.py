@@ -19,7 +19,8 @@ def invoke(app, *arguments):
 
 @pytest.mark.parametrize("command", ["explain", "eyewes"])
 def test_help_loads_no_tensorflow(command, run_python):
-    code = f"import sys; sys.modules['tensorflow'] = None; from fundus_commands.{command} import app; app()"
+    code = "import sys; sys.modules['tensorflow'] = None\n"
+    code += f"from fundus_commands.{command} import app; app()"
     assert "evaluate" in run_python(code, "--help")
 
 

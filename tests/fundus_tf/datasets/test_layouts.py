@@ -51,13 +51,15 @@ def test_aptos(tmp_path):
 
 def test_deepdrid_takes_the_eye_from_the_filled_column(tmp_path):
     folder = "regular-fundus-validation"
-    table = f"patient_id,image_id,image_path,left_eye_DR_Level,right_eye_DR_Level\n5,5_r3,\\{folder}\\5\\5_r3.jpg,1,"
+    table = "patient_id,image_id,image_path,left_eye_DR_Level,right_eye_DR_Level\n"
+    table += f"5,5_r3,\\{folder}\\5\\5_r3.jpg,1,"
     files = {f"{folder}/Images/5/5_r3.jpg": "", f"{folder}/{folder}.csv": table}
     assert described(lay_out(tmp_path, files)) == [("5_r3.jpg", 1, "5", "left", "validation")]
 
 
 def test_messidor_2(tmp_path):
-    table = "image_id,adjudicated_dr_grade,adjudicated_dme,adjudicated_gradable\n20051020_1_0100_PP.png,3,0,1\nIM1.jpg,,,0"
+    table = "image_id,adjudicated_dr_grade,adjudicated_dme,adjudicated_gradable\n"
+    table += "20051020_1_0100_PP.png,3,0,1\nIM1.jpg,,,0"
     lay_out(
         tmp_path,
         {"IMAGES/20051020_1_0100_PP.png": "", "IMAGES/IM1.JPG": "", "messidor_data.csv": table},

@@ -1,0 +1,67 @@
+"""How often the shipped EyeWeS model's strongest patch holds a microaneurysm, beside chance.
+
+    python -m experiments pointing --data E_OPHTHA
+
+Under a minute. The model card has the results. At 1024 px the same weights see a larger input.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cv2
+import keras
+import numpy as np
+
+import eyewes_tf
+from eyewes_tf.model import at_size
+from fundus_tf.datasets.layouts import read_data
+from fundus_tf.evaluation.image_level import with_intervals
+from fundus_tf.evaluation.pixel_level import mask_on_grid
+
+_NEAR = 1 / 32  # of the field's diameter: 16 px at 512
+
+
+def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
+    shipped = eyewes_tf.load()
+    examples = [e for e in read_data(data).examples if e.masks and e.masks["microaneurysms"]]
+    for size in (512, 1024):
+        model = _resized(shipped, size)
+        patch, near = int(model.field.size.max()), int(_NEAR * size)
+        windows = {
+            f"the whole patch ({patch} px)": np.ones((patch, patch), np.uint8),
+            f"within {near} px of its centre": cv2.getStructuringElement(
+                cv2.MORPH_ELLIPSE, (2 * near + 1,) * 2
+            ),
+        }
+        found: dict[str, list[tuple[bool, float]]] = {name: [] for name in windows}
+        for example in examples:
+            result = model.explain(example.path)
+            lesions = mask_on_grid((example.masks or {})["microaneurysms"], result, least=0)
+            x, y = (result.positions[0] * size).astype(int).clip(0, size - 1)
+            # Chance is a centre drawn at random from the field of view.
+            disc = cv2.circle(np.zeros((size, size), np.uint8), (size // 2,) * 2, size // 2, 1, -1)
+            for name, window in windows.items():
+                holds = cv2.dilate(lesions.astype(np.uint8), window)
+                found[name].append((holds[y, x], holds[disc > 0].mean()))
+        for name, outcomes in found.items():
+            hits, chance = np.transpose(outcomes)
+            rate = with_intervals(
+                lambda weights, hits=hits: {"hits": np.average(hits, weights=weights)},  # type: ignore[misc]
+                np.array([example.patient for example in examples]),
+            )["hits"]
+            yield {
+                "size": size,
+                "window": name,
+                "photographs": len(hits),
+                **rate,
+                "chance": chance.mean(),
+            }
+
+
+def _resized(model: Any, size: int) -> eyewes_tf.EyeWeS:
+    *_, scaling, network = model.features.layers
+    images = keras.Input((size, size, 3))
+    features = keras.Model(images, at_size(network, size)(scaling(images)))
+    head = keras.Sequential([keras.Input(features.output_shape[1:]), *model.head.layers])
+    return eyewes_tf.EyeWeS(networks=(features, head), preparation=model.settings.preparation)

@@ -1,0 +1,89 @@
+"""The time of each interface at 1, 100 and 2,500 photographs.
+
+    python -m experiments scaling --data ODIR
+
+About 10 minutes on 2 cores. docs/speed.md has the results.
+"""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import tensorflow as tf
+
+import explain_tf
+from fundus_tf.datasets.cache import cached
+from fundus_tf.datasets.duplicates import duplicate_pairs
+from fundus_tf.datasets.examples import Dataset
+from fundus_tf.datasets.layouts import read_data
+from fundus_tf.evaluation.pixel_level import histograms, pixel_metrics
+
+_COUNTS = (1, 100, 2500)
+
+
+def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
+    model, examples = explain_tf.load(), read_data(data).examples
+    paths = [example.path for example in examples]
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        served = tf.saved_model.load(model.export_for_serving(scratch / "serving"))
+
+        def request(path: Path) -> None:
+            served.signatures["serving_default"](image_bytes=tf.constant([path.read_bytes()]))
+
+        def serve(callers: int, count: int) -> None:
+            with ThreadPoolExecutor(callers) as pool:
+                list(pool.map(request, paths[:count]))
+
+        def augment(recipe: str, count: int) -> None:
+            cv2.setNumThreads(1)
+            for seed in range(count):
+                explain_tf.RECIPES[recipe].augmentation(entry.image(), 128, seed)
+            cv2.setNumThreads(-1)
+
+        request(paths[0])
+        (entry,) = cached(paths[:1], model.preparation, scratch / "first")
+        augment("fast", 1)
+        jobs: dict[str, Callable[[int], Any]] = {
+            "cache building": lambda n: cached(paths[:n], model.preparation, scratch / f"cache{n}"),
+            "evaluate": lambda n: explain_tf.evaluate(
+                model, Dataset(examples[:n]), scratch / str(n), split="all"
+            ),
+            "SavedModel, one caller": partial(serve, 1),
+            "SavedModel, four callers": partial(serve, 4),
+            "loading and augmenting on one core, paper": partial(augment, "paper"),
+            "loading and augmenting on one core, fast": partial(augment, "fast"),
+        }
+        sized = [(work, job, min(n, len(paths))) for work, job in jobs.items() for n in _COUNTS]
+        sized += [
+            ("pixel metrics, 448 px", _pixel_metrics, 50),
+            ("finding copies", _copies, 100_000),
+        ]
+        for work, job, count in sized:
+            if only in work:
+                started = time.perf_counter()
+                job(count)
+                seconds = time.perf_counter() - started
+                yield {
+                    "work": work,
+                    "photographs": count,
+                    "seconds": seconds,
+                    "per_second": count / seconds,
+                }
+
+
+def _pixel_metrics(count: int) -> None:
+    random = np.random.default_rng(0)
+    maps = random.dirichlet([20, 1, 1, 1, 1, 1], (448, 448)).astype(np.float32)
+    masks = {str(lesion): random.random((448, 448)) < 0.01 for lesion in range(4)}
+    pixel_metrics([histograms(maps, masks) for _ in range(count)], list("abcde"))
+
+
+def _copies(count: int) -> None:
+    duplicate_pairs(np.random.default_rng(0).integers(-127, 128, (count, 1024), np.int8))
