@@ -62,9 +62,9 @@ FAST = Recipe(
         "distillation": 0.5,
     },
     stages=(
-        Stage("judge", judge, 9, 4e-4, cosine=True, epoch_size=1200, balance=Balance(0.6, 0.3)),
+        Stage("judge", judge, 7, 4e-4, cosine=True, epoch_size=1040, balance=Balance(0.6, 0.3)),
         Stage("occlusion", maps_and_rules, 6, 5e-3, **_MAP_STAGE),
-        Stage("settling", maps_and_rules_as_served, 2, 1.5e-3, **_MAP_STAGE),
+        Stage("settling", maps_and_rules_as_served, 1, 1.5e-3, **_MAP_STAGE),
     ),
     augmentation=ACROSS_CAMERAS,
     batch_size=4,

@@ -70,7 +70,6 @@ class Grader(keras.Model):
     def preparation(self) -> Preparation:
         return Preparation(self.settings.preparation, self.image_size)
 
-    @property
     def identity(self) -> str:
         """A short name that changes with the weights and the settings."""
         return digest([self.settings, *(weight.tobytes() for weight in self.get_weights())])

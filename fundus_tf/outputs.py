@@ -106,9 +106,10 @@ def check_same_run(folder: Path, run: dict[str, Any], outputs: Sequence[str]) ->
             key for key, value in json.loads(json.dumps(run)).items() if earlier.get(key) != value
         ]
         if changed and (present or "command" in changed):
+            replaceable = "command" not in changed and "recipe" not in run  # never a training run
             raise InputError(
                 f"{folder} holds the results of a different run (other {', '.join(changed)}). "
-                "Choose another folder."
+                f"Choose another folder{', or pass --overwrite' if replaceable else ''}."
             )
     elif present:
         raise InputError(f"{folder / present[0]} is not from this run. Choose another folder.")

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from fundus_tf.errors import InputError
+from fundus_tf.images.prepare import Preparation
 
 FORMAT_VERSION = 1
 
@@ -25,6 +26,7 @@ class Settings:
     colours: tuple[tuple[float, float], ...] = field(default=())  # (a*, b*) per foreground map
 
     def __post_init__(self) -> None:
+        Preparation(self.preparation)  # raises for an unknown one
         if len(self.cutoffs) != len(self.labels) or not all(0 <= c <= 1 for c in self.cutoffs):
             raise InputError(f"Give one cut-off from 0 to 1 for each of {self.labels}.")
         if len(set(self.labels)) != len(self.labels):

@@ -58,7 +58,7 @@ def _step(model: keras.Model, batch: int) -> Work:
 
 
 def _settled(model: Grader) -> Grader:
-    """Give random weights fitting batch statistics, so that the signal lives as in a trained net."""
+    """Give random weights fitting batch statistics, so that the signal does not fade away."""
     for layer in layers_of(model):
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0.0

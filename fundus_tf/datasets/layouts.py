@@ -9,7 +9,7 @@ from pathlib import Path
 from fundus_tf.datasets import idrid, public
 from fundus_tf.datasets.examples import MESSIDOR_LABELS, Dataset, Example, ordinal_labels
 from fundus_tf.datasets.locate import Locator
-from fundus_tf.datasets.sheets import TABLE_SUFFIXES, NoHeader, read_sheet
+from fundus_tf.datasets.sheets import TABLE_SUFFIXES, NotALabelTable, read_sheet
 from fundus_tf.datasets.tables import looks_like_messidor, read_examples
 from fundus_tf.datasets.vocabulary import SPLITS, parse_grade, patient_and_eye, plain
 from fundus_tf.errors import InputError
@@ -18,6 +18,8 @@ from fundus_tf.progress import say
 from fundus_tf.settings import ICDR_LABELS
 
 Data = str | Path | Sequence[str | Path] | Dataset
+# They come with public downloads and look like label tables.
+_OTHER_TABLES = re.compile("sample.?submission|ultra-widefield|Challenge[123]_", re.IGNORECASE)
 
 
 def read_data(data: Data) -> Dataset:
@@ -53,10 +55,10 @@ def _read_folder(folder: Path) -> Dataset:
     locator = Locator(folder)
     tables = [path for path in files if path.suffix.lower() in TABLE_SUFFIXES]
     for table in tables:
-        if not re.search("sample.?submission|localization|markups", str(table), re.IGNORECASE):
+        if not _OTHER_TABLES.search(str(table.relative_to(folder))):
             try:
                 dataset += _read_table(table, locator)
-            except NoHeader as error:
+            except NotALabelTable as error:
                 say(f"Not read: {error}")
     if not dataset.examples and not dataset.left_out:
         return _read_grade_folders(folder, files)

@@ -18,8 +18,8 @@ _MAX_BYTES = 256 * 2**20
 _HEADER_WITHIN = 50  # rows
 
 
-class NoHeader(InputError):
-    """A table that does not list images."""
+class NotALabelTable(InputError):
+    """A table that does not list images with labels."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def read_sheet(path: Path) -> Sheet:
         raise InputError(f"{path} can't be read as a table: {error}") from None
     headed = [(grid, top) for grid in grids if (top := _header_row(grid)) is not None]
     if not headed:
-        raise NoHeader(f'{path} has no header row with an "image" column and a label column.')
+        raise NotALabelTable(f'{path} has no header row with an "image" column and a label column.')
     if is_workbook and len(headed) > 1:
         raise InputError(f"{path} lists images on several sheets. Keep one, or save each apart.")
     return _under_header(path, *headed[0])

@@ -8,7 +8,7 @@ from typing import Any
 from fundus_tf.datasets import vocabulary as words
 from fundus_tf.datasets.examples import MESSIDOR_LABELS, Dataset, Example, ordinal_labels
 from fundus_tf.datasets.locate import Locator
-from fundus_tf.datasets.sheets import Sheet
+from fundus_tf.datasets.sheets import NotALabelTable, Sheet
 from fundus_tf.datasets.vocabulary import plain
 from fundus_tf.errors import InputError
 from fundus_tf.settings import ICDR_LABELS
@@ -89,14 +89,21 @@ def _label_reader(
 
     names = list(filter(is_label, sheet.titles))
     if not names:
-        raise InputError(f'{sheet.path} has no "grade" column, and no column of 0 and 1.')
+        raise NotALabelTable(f'{sheet.path} has no "grade" column, and no column of 0 and 1.')
 
     def flagged(row: Cells) -> Mapping[str, int] | None:
         labels = {
             name.replace(" ", "_"): _lookup(words.FLAGS, row[name], f"0 or 1 in column {name!r}")
             for name in names
         }
-        return None if None in labels.values() else labels
+        if None in labels.values():
+            return None
+        at_least = [labels[name] for name in ICDR_LABELS if name in labels]
+        if at_least != sorted(at_least, reverse=True):
+            raise InputError(
+                f'{", ".join(ICDR_LABELS)} mean "at least this grade". Use one grade column instead.'
+            )
+        return labels
 
     return flagged
 

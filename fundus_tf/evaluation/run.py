@@ -44,7 +44,7 @@ def evaluate(
     report_left_out(dataset.left_out)
     examples = _chosen(dataset.examples, split, match, model.settings)
     identity = digest((e.path.name, e.path.stat().st_size, *e.labels.items()) for e in examples)
-    run = {"command": "evaluate", "model": model.identity, "photographs": identity}
+    run = {"command": "evaluate", "model": model.identity(), "photographs": identity}
     with claimed(out, run, _OUTPUTS, overwrite):
         predictor = Predictor(model, len(examples))
 

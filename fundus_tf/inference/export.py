@@ -40,7 +40,7 @@ def export(model: Grader, folder: Path) -> Path:
 
 class _Signatures:
     def __init__(self, model: Grader, version: int) -> None:
-        self.model, self.version, self.identity = model, version, model.identity
+        self.model, self.version, self.identity = model, version, model.identity()
         size = model.image_size
         # Traced once and shared, which keeps the file small and quick to load.
         image = tf.TensorSpec([size, size, 3], tf.float32)

@@ -95,7 +95,7 @@ def _holding(
 ) -> Iterator[None]:
     stats = ((name, path.stat()) for name, path in inputs.items() if path.exists())
     photographs = digest((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats)
-    run = {"command": command, "model": model.identity, "photographs": photographs}
+    run = {"command": command, "model": model.identity(), "photographs": photographs}
     with claimed(out, run, _OUTPUTS, overwrite):
         yield
 

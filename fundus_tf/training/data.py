@@ -102,6 +102,7 @@ def prepare_data(
             left_out.append((str(example.path), "its patient or a copy of it is held out"))
     report_left_out(left_out)
     say(
+        f"Learning {', '.join(labels)}: "
         f"{splits.count(TRAIN)} photographs to train on, {splits.count(VALIDATION)} to validate, "
         f"{splits.count(TEST)} held out. {len(np.unique(copies))} have a copy under another name."
     )

@@ -1,5 +1,6 @@
 """What lets the same training code run on one device, several, or several machines."""
 
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -47,3 +48,10 @@ def distributed_batches(
         yield spread(
             lambda c, batch=batch: tuple(map(tf.constant, batch[c.replica_id_in_sync_group]))
         )
+
+
+def all_agree(strategy: tf.distribute.Strategy, text: str) -> bool:
+    """Whether every process passed the same text."""
+    ours = tf.constant([zlib.crc32(text.encode())], tf.int64)
+    spread = strategy.experimental_distribute_values_from_function(lambda _: ours)
+    return bool(np.all(strategy.gather(spread, axis=0) == ours))

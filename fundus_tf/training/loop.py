@@ -139,7 +139,7 @@ class Trainer:
         eyes = self.validation.eyes
         # With no epoch to choose, a sample is enough to draw the curve.
         if stage.patience is None and stage.epoch_size:
-            eyes = eyes[:: max(len(eyes) * _MONITORED // stage.epoch_size, 1)]
+            eyes = eyes[:: math.ceil(len(eyes) * _MONITORED / stage.epoch_size)]
         probabilities = predict(self.validation, [index for eye in eyes for index in eye])
         truth, found = (worst_per_eye(v, eyes) for v in (self.validation.targets, probabilities))
         if not np.isfinite(found).all():

@@ -20,7 +20,7 @@ from fundus_tf.outputs import atomic, check_same_run, claimed, write_json, write
 from fundus_tf.progress import say
 from fundus_tf.training.checkpoint import Checkpoint, restore
 from fundus_tf.training.data import common_labels, prepare_data
-from fundus_tf.training.distribute import default_strategy, is_chief
+from fundus_tf.training.distribute import all_agree, default_strategy, is_chief
 from fundus_tf.training.loop import Diverged, Trainer
 from fundus_tf.training.recipe import Recipe
 
@@ -66,6 +66,10 @@ def run_training(
     chief = is_chief(strategy)
     with claimed(out, run, _OUTPUTS) if chief else contextlib.nullcontext():
         state = Checkpoint.load(out / CHECKPOINT)
+        if not all_agree(strategy, f"{run} {len(state.history)}"):
+            raise InputError(
+                "The workers differ in data, settings or progress. They must share --out."
+            )
         if state.stage == len(recipe.stages) and (out / MODEL).exists():
             say("This run is already finished.")
             return keras.saving.load_model(out / MODEL)

@@ -101,6 +101,7 @@ def test_missing_images_and_labels_are_listed(folder):
         ('image,grade\n"eye.0,2\neye.1,1', "row 2: a quotation mark"),
         ("image,grade,eye\neye.0,1,both", "row 2: expected an eye"),
         ("image,a\neye.0,1\neye.1,0\neye.2,O", "row 4: expected 0 or 1"),
+        ("image,mild,moderate\neye.0,0,1", "row 2: .*at least"),
         ("image,grade,level\neye.0,1,2", "both 'grade' and 'level'"),
         ("eye.0,1\neye.1,2", "no header"),
         ("image,grade\n\xe9,1".encode("cp1252"), "row 2: not UTF-8"),

@@ -109,7 +109,7 @@ def test_a_mixed_batch_gives_what_python_gives(exported, serve, tmp_path):
     for response in (default, explained, prepared):
         assert (response["model_version"][0], response["model_id"][0].decode()) == (
             7,
-            model.identity,
+            model.identity(),
         )
 
 
