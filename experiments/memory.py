@@ -19,8 +19,8 @@ from experiments.speed.harness import time_command
 
 _COUNTS, _SIZE = (2_500, 25_000), 128
 _SMALL_MODEL = {
-    "backbone": "mobilenet",
-    "cut": "conv_dw_4_relu",
+    "backbone": "mobilenet_v3_small",
+    "cut": "expanded_conv_3_project_bn",
     "weights": "none",
     "preparation": "plain",
     "image_size": _SIZE,

@@ -27,13 +27,16 @@ def sparsity_loss(maps: Tensor) -> Tensor:
 
 
 def local_occlusion_loss(auxiliary_head: keras.Model, occluded_features: Tensor) -> Tensor:
-    """Cross-entropy towards "healthy" at each position, before the head's average.
+    """Cross-entropy towards "healthy", for the image and for each position before the average.
 
     Eq. 8 has almost no gradient on a clearly diseased eye, and lets healthy parts hide a lesion.
     """
-    probabilities = auxiliary_head.layers[-1](occluded_features)
-    entropy = keras.losses.binary_crossentropy(ops.zeros_like(probabilities), probabilities)
-    return ops.mean(entropy, axis=(1, 2))
+
+    def entropy(probabilities: Tensor) -> Tensor:
+        return keras.losses.binary_crossentropy(ops.zeros_like(probabilities), probabilities)
+
+    at_positions = entropy(auxiliary_head.layers[-1](occluded_features))
+    return entropy(auxiliary_head(occluded_features)) + ops.mean(at_positions, axis=(1, 2))
 
 
 def contrast_sparsity_loss(maps: Tensor, images: Tensor, labels: Tensor) -> Tensor:

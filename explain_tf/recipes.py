@@ -49,14 +49,15 @@ PAPER = Recipe(
 _MAP_STAGE: dict[str, Any] = {
     "cosine": True,
     "epoch_size": 400,
-    "balance": Balance(sources=1.0, grades=0.5),
-    "faster": {"rule": 6.0},
+    "balance": Balance(sources=1.25, grades=0.5),
+    # The deepest features are so many that, at the full rate, their noise drowns the fine levels.
+    "rate_factors": {"rule": 6.0, "fpn_stage_p5_pre_conv": 0.4, "fpn_stage_p5_conv": 0.7},
 }
 FAST = Recipe(
     model={
         "backbone": "efficientnetb0",
-        "beta": 4.0,
-        "gamma": 1.75,
+        "beta": 2.5,
+        "gamma": 1.4,
         "local_occlusion": True,
         "contrast_sparsity": True,
         "distillation": 0.5,

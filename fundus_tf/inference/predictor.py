@@ -18,6 +18,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 ENGINE_FROM = 64  # photographs; for fewer, compiling costs more than it saves
+_CLOSE = 0.02  # the most that bfloat16 may move a probability
 
 
 class Predictor:
@@ -38,9 +39,16 @@ class Predictor:
     def score(self, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:
         """The network's scores for one prepared image, and the probabilities that they give."""
         if self._engine:
-            scores = tf.constant(self._engine(image[None]))
-        else:
-            scores = self.model.traced("scores")(tf.constant(image[None], tf.float32))
+            scores, probabilities = self._decided(tf.constant(self._engine(image[None])))
+            # Near a cut-off, rounding could change the grade, so float32 has the last word.
+            if (
+                self._engine.is_exact
+                or np.abs(probabilities - self.model.settings.cutoffs).min() > _CLOSE
+            ):
+                return scores, probabilities
+        return self._decided(self.model.traced("scores")(tf.constant(image[None], tf.float32)))
+
+    def _decided(self, scores: tf.Tensor) -> tuple[tf.Tensor, np.ndarray]:
         probabilities = self.model.traced("decide")(scores).numpy()[0]
         if not np.isfinite(probabilities).all():  # NaN reaches no cut-off, which reads as healthy
             raise InputError("The model's output is not finite, so its weights are unusable.")

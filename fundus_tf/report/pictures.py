@@ -9,7 +9,7 @@ from fundus_tf.images.field import resample
 from fundus_tf.inference.explanation import Explanation
 from fundus_tf.settings import Settings
 
-_VIEW = 800  # pixels
+_VIEW = (128, 800)  # the least and most pixels across
 _CLOSE_UP = 192
 _CLOSE_UP_SHARE = 0.14  # of the field's diameter
 _LIGHTNESS = 70  # L* of a certain lesion. At 100, sRGB has only white.
@@ -39,9 +39,9 @@ def colour_code(maps: np.ndarray, settings: Settings) -> np.ndarray:
 
 def field_view(result: Explanation) -> np.ndarray:
     """The photograph in the frame of the maps."""
-    return cv2.convertScaleAbs(
-        resample(result.photograph.pixels, result.crop, (_VIEW, _VIEW)).numpy()
-    )
+    pixels = result.photograph.pixels
+    side = int(np.clip((result.crop[2] - result.crop[0]) * pixels.shape[1], *_VIEW))
+    return cv2.convertScaleAbs(resample(pixels, result.crop, (side, side)).numpy())
 
 
 def close_up(view: np.ndarray, position: np.ndarray) -> np.ndarray:

@@ -98,7 +98,7 @@ class Trainer:
                 if isinstance(layer, keras.layers.BatchNormalization):
                     layer.synchronized = self.strategy.num_replicas_in_sync > 1
             fitted = stage.trains(self.model)
-            optimizer = StageAdam(rate, self.recipe.clip_norm, stage.faster)
+            optimizer = StageAdam(rate, self.recipe.clip_norm, stage.rate_factors)
             fitted.compile(optimizer, "binary_crossentropy", auto_scale_loss=False)
             optimizer.build(fitted.trainable_variables)
         return fitted

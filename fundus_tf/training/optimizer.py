@@ -10,13 +10,15 @@ import tensorflow as tf
 class StageAdam(keras.optimizers.Adam):
     """With a rate factor for some layers, and clipping that does not depend on the replicas."""
 
-    def __init__(self, rate: Any, clip_norm: float | None, faster: Mapping[str, float]) -> None:
+    def __init__(
+        self, rate: Any, clip_norm: float | None, rate_factors: Mapping[str, float]
+    ) -> None:
         super().__init__(rate)
-        self.clip_norm, self.faster = clip_norm, dict(faster)
+        self.clip_norm, self.rate_factors = clip_norm, dict(rate_factors)
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
-        self._factors = [self.faster.get(v.path.split("/")[-2], 1.0) for v in variables]
+        self._factors = [self.rate_factors.get(v.path.split("/")[-2], 1.0) for v in variables]
 
     def apply(self, grads: Any, trainable_variables: Any = None) -> None:
         if self.clip_norm:  # Keras would clip each replica's share, not the whole gradient

@@ -22,7 +22,7 @@ class Stage:
     patience: int | None = None  # stop early and keep the best epoch; None keeps the last
     epoch_size: int | None = None  # the most eyes in an epoch; None for all of them
     balance: Balance = field(default_factory=Balance)
-    faster: Mapping[str, float] = field(default_factory=dict)  # rate factors, by layer name
+    rate_factors: Mapping[str, float] = field(default_factory=dict)  # by layer name
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ def _tune(trainer: Trainer) -> tuple[list[float], float]:
     split = trainer.validation
     probabilities = trainer.predictor(trainer.model)(split, range(len(split.entries)))
     truth, found = (worst_per_eye(values, split.eyes) for values in (split.targets, probabilities))
-    weights = split.eye_weights(Balance(sources=trainer.recipe.stages[-1].balance.sources))
+    weights = split.eye_weights(Balance(sources=min(trainer.recipe.stages[-1].balance.sources, 1)))
     cutoffs = best_cutoffs(truth, found, trainer.model.settings.is_icdr, weights)
     return cutoffs, mean_auc(truth, found)
 

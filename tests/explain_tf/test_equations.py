@@ -80,7 +80,8 @@ def test_the_fast_recipes_losses():
     local = expit(np.array(model.encoder(128 + (IMAGES - 128) * maps[..., :1])[-1]) @ kernel + bias)
     targets = 0.75 * LABELS + 0.25 * auxiliary(model, IMAGES)
     logs = model.evaluate(IMAGES, LABELS, verbose=0, return_dict=True)
-    assert logs["occlusion_loss"] == pytest.approx(cross_entropy(0, local), rel=1e-4)
+    whole = cross_entropy(0, auxiliary(model, 128 + (IMAGES - 128) * maps[..., :1]))
+    assert logs["occlusion_loss"] == pytest.approx(whole + cross_entropy(0, local), rel=1e-4)
     assert logs["primary_loss"] == pytest.approx(
         cross_entropy(targets, np.array(model(IMAGES))), rel=1e-4
     )
