@@ -82,7 +82,7 @@ class EyeWeS(Grader):
         size, labels = self.image_size, len(self.settings.labels)
         attention = attention_map(ops.sigmoid(scores), self.field, size, self.attention_sigma)
         maps = ops.concatenate([1 - ops.max(attention, -1, keepdims=True), attention], -1)
-        first = np.float32([self.field.centres(axis, 1)[0] for axis in (1, 0)])
+        first = np.array([self.field.centres(axis, 1)[0] for axis in (1, 0)], np.float32)
         centres = first + peak_positions(scores) * np.float32(self.field.stride[::-1])
         biases = ops.convert_to_tensor(self.head.layers[-1].bias)
         strengths = (ops.max(scores, axis=(1, 2)) - biases)[:, None] * ops.eye(labels)

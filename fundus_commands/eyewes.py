@@ -12,7 +12,7 @@ from fundus_tf.cli.app import (
     Seed,
     Settings,
     build_app,
-    parse_settings,
+    with_settings,
 )
 from fundus_tf.cli.running import running
 
@@ -41,11 +41,11 @@ def search(
     settings: Settings = None,
 ) -> None:
     """Train one model per cut, and rank them by validation AUC. Run it again to resume."""
-    changes = parse_settings(settings)
+    options = with_settings(settings, seed=seed, epochs=epochs)
     with running():
         from eyewes_tf.search import search_cuts
 
-        ranking = search_cuts(data, out, cut, recipe, **{"seed": seed, "epochs": epochs} | changes)
+        ranking = search_cuts(data, out, cut, recipe, **options)
         typer.echo(ranking.to_string(index=False))
 
 

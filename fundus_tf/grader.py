@@ -76,7 +76,7 @@ class Grader(keras.Model):
 
     def configure(self, **changes: Any) -> None:
         """Change `keywords`, `cutoffs` or `colours`. They are saved with the model."""
-        values = {name: tuple(value) for name, value in changes.items()}
+        values: dict[str, Any] = {name: tuple(value) for name, value in changes.items()}
         maps = len(self.settings.keywords)
         if len(values.get("keywords", self.settings.keywords)) != maps:
             raise InputError(f"This model has {maps} foreground maps. Give a keyword for each.")

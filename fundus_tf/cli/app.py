@@ -113,10 +113,11 @@ def build_app(package: str, description: str) -> typer.Typer:
         settings: Settings = None,
     ) -> None:
         """Train a model from image labels. Run the same command again to resume."""
-        changes = parse_settings(settings)
+        options = with_settings(
+            settings, labels=_words(labels), seed=seed, cache=cache, epochs=epochs
+        )
         with running():
-            options = {"labels": _words(labels), "seed": seed, "cache": cache, "epochs": epochs}
-            method().train(data, out, recipe, **options | changes)
+            method().train(data, out, recipe, **options)
             typer.echo(f"Wrote {out / 'model.keras'}")
 
     @app.command()
@@ -147,8 +148,8 @@ def build_app(package: str, description: str) -> typer.Typer:
     return app
 
 
-def parse_settings(settings: list[str] | None) -> dict[str, Any]:
-    parsed = {}
+def with_settings(settings: list[str] | None, **options: Any) -> dict[str, Any]:
+    """`options`, and the values given with --set."""
     for setting in settings or []:
         name, equals, text = setting.partition("=")
         if not equals:
@@ -157,8 +158,8 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
             value = json.loads("null" if text.lower() == "none" else text)
         except json.JSONDecodeError:
             value = text
-        parsed[name.replace("-", "_")] = value
-    return parsed
+        options[name.replace("-", "_")] = value
+    return options
 
 
 def _words(text: str) -> list[str]:

@@ -83,8 +83,8 @@ def _odir_row(row: Cells) -> Cells:
     # The full-width comma turns into a question mark in some copies.
     keywords = re.split("[,\uff0c?]", row[f"{eye} diagnostic keywords"])
     grades = [grade for keyword in keywords if (grade := _odir_grade(keyword)) is not None]
-    grade = str(max(grades)) if grades else ""
-    return {"image": row["filename"], "grade": grade, "patient": row["id"], "eye": eye}
+    worst = str(max(grades, default=""))
+    return {"image": row["filename"], "grade": worst, "patient": row["id"], "eye": eye}
 
 
 def _odir_grade(keyword: str) -> int | None:

@@ -63,7 +63,8 @@ def evaluate(
         by_source = defaultdict(list)
         for example, (_, found) in zip(examples, outcomes, strict=True):
             by_source[example.source].append((example, found))
-        metrics, label_curves, pixel_curves = {}, {}, {}
+        metrics: dict[str, dict[str, Any]] = {}
+        label_curves, pixel_curves = {}, {}
         for source, members in by_source.items():
             graded = [(example, *found) for example, found in members if found]
             metrics[source] = {"photographs": len(members), "refused": len(members) - len(graded)}

@@ -14,12 +14,13 @@ from fundus_tf.images.filters import blur_within, mean_within
 _SIZE = 160
 _SMALLEST_FIELD = 128  # pixels across
 # Second derivatives: xx + yy, xx − yy and 2xy.
-_HESSIAN = np.float32(
+_HESSIAN = np.array(
     [
         [[0, 1, 0], [1, -4, 1], [0, 1, 0]],
         [[0, -1, 0], [1, 0, 1], [0, -1, 0]],
         [[0.5, 0, -0.5], [0, 0, 0], [-0.5, 0, 0.5]],
-    ]
+    ],
+    np.float32,
 ).transpose(1, 2, 0)[:, :, None]
 
 

@@ -52,7 +52,7 @@ class Explanation:
     @property
     def decisions(self) -> np.ndarray:
         """Whether each label's probability reaches its cut-off."""
-        return self.probabilities >= np.float32(self.settings.cutoffs)
+        return self.probabilities >= np.array(self.settings.cutoffs, np.float32)
 
     @property
     def logits(self) -> np.ndarray:
@@ -86,7 +86,7 @@ class Explanation:
     def sentences(self) -> list[str]:
         grade, label, clues = self.grade, self.deciding_label, self.clues
         if grade is None:
-            explained = list(np.flatnonzero(self.decisions))
+            explained = np.flatnonzero(self.decisions).tolist()
             found = ", ".join(self.settings.labels[n] for n in explained)
             sentences = [f"Labels found: {found or 'none'}."]
         else:

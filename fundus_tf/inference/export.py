@@ -98,7 +98,7 @@ class _Signatures:
     def _respond(self, batch: Tensors, with_maps: bool) -> Tensors:
         settings = self.model.settings
         labels, clues = len(settings.labels), len(settings.keywords)
-        refused = {
+        blanks = {
             "probabilities": np.full(labels, np.nan, np.float32),
             "biases": np.full(labels, np.nan, np.float32),
             "clue_strengths": np.full((clues, labels), np.nan, np.float32),
@@ -108,7 +108,7 @@ class _Signatures:
             **({"grade": np.int32(-1)} if settings.has_grade else {}),
             **({"maps_bytes": [b""] * (1 + clues)} if with_maps else {}),
         }
-        refused = {name: tf.constant(value) for name, value in refused.items()}
+        refused = {name: tf.constant(value) for name, value in blanks.items()}
 
         def graded(item: Tensors) -> Tensors:
             evidence = self._evidence(tf.cast(item["image"], tf.float32))

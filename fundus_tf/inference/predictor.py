@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from fundus_tf.errors import InputError, Refused, Status
-from fundus_tf.grader import Evidence, Grader
+from fundus_tf.grader import Grader
 from fundus_tf.inference import engine
 from fundus_tf.inference.explanation import Explanation
 from fundus_tf.parallel import prefetched
@@ -32,8 +32,8 @@ class Predictor:
 
     def explain(self, path: Path, name: str | None = None) -> Explanation:
         photograph, image, crop = self.model.preparation.read(path)
-        batch = self.model.traced("evidence")(self.score(image)[0])
-        evidence = Evidence(*(part.numpy()[0] for part in batch[:-1]), batch.biases.numpy())
+        *batched, biases = self.model.traced("evidence")(self.score(image)[0])
+        evidence = [*(part.numpy()[0] for part in batched), biases.numpy()]
         return Explanation(name or path.name, self.model.settings, photograph, crop, *evidence)
 
     def score(self, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:

@@ -47,7 +47,7 @@ def _results(probabilities: np.ndarray, settings: Settings) -> pd.DataFrame:
         decided = pd.DataFrame({"grade": to_grades(probabilities, settings.cutoffs).numpy()})
     else:
         decided = pd.DataFrame(
-            probabilities >= np.float32(settings.cutoffs), columns=settings.labels
+            probabilities >= np.array(settings.cutoffs, np.float32), columns=settings.labels
         )
     decided = decided.astype("Int64")
     decided[np.isnan(probabilities[:, 0])] = pd.NA

@@ -105,7 +105,7 @@ def _levels(probabilities: np.ndarray, settings: Settings) -> np.ndarray:
     """The grade; for unrelated labels, how many are reached."""
     if settings.has_grade:
         return to_grades(probabilities, settings.cutoffs).numpy()
-    return (probabilities >= np.float32(settings.cutoffs)).sum(-1)
+    return (probabilities >= np.array(settings.cutoffs, np.float32)).sum(-1)
 
 
 def _level_name(level: int, settings: Settings) -> str:

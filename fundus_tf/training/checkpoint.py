@@ -35,7 +35,7 @@ class Checkpoint:
         if not path.exists():
             return cls()
         with np.load(path) as stored:
-            arrays = {
+            arrays: dict[str, Any] = {
                 name: [stored[key] for key in stored if key.startswith(f"{name}/")]
                 for name in _ARRAYS
             }

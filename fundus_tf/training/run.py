@@ -48,8 +48,8 @@ def run_training(
     with strategy.scope():
         model = build(image_labels=labels, **recipe.model)
     untouched = model.get_config()  # stages freeze layers, which the saved model should not keep
-    run = {"command": f"{model.method_name} train", "recipe": recipe.describe()}
-    run |= {"labels": labels, "seed": seed}
+    command = f"{model.method_name} train"
+    run = {"command": command, "recipe": recipe.describe(), "labels": labels, "seed": seed}
     check_same_run(out, run, _OUTPUTS)  # early, since preparing the data can take long
     data = prepare_data(
         dataset, labels, model.preparation, cache or out / "cache", recipe.validation_share, seed
