@@ -29,6 +29,7 @@ class EyeWeS(Grader):
         weights: "imagenet", "original" (always Keras' own download), or None.
         image_labels: the number of labels, or their names. One unnamed label is DR.
         attention_sigma: the map's Gaussian in pixels. None is the paper's, the receptive field.
+        initial_logit: the bias that the patch classifier starts with.
         preparation: how files become images: "fundus", "graham", "field" or "plain".
         networks: a feature extractor and a head to use as they are.
     """
@@ -45,6 +46,7 @@ class EyeWeS(Grader):
         weights: str | None = "imagenet",
         image_labels: int | tuple[str, ...] | list[str] = 1,
         attention_sigma: float | None = None,
+        initial_logit: float | None = None,
         preparation: str = "field",
         networks: Sequence[keras.Model] | None = None,
         **kwargs: Any,
@@ -57,6 +59,8 @@ class EyeWeS(Grader):
         else:
             features = _features(backbone, cut, patch_size, image_size, weights)
             head = patch_head(features.output_shape[1:], len(labels), pooled=cut == FULL)
+            if initial_logit is not None:
+                head.layers[-1].bias.assign([initial_logit] * len(labels))
 
         # Graph. The sigmoid is monotonic, so pooling the logits gives the paper's max of §3.3.
         images = keras.Input(features.input_shape[1:], name="images")
@@ -106,7 +110,7 @@ def patch_head(shape: tuple[int, ...], labels: int, pooled: bool = False) -> ker
             layers.Conv2D(1024, 1),
             layers.BatchNormalization(),
             layers.LeakyReLU(0.02),
-            layers.Conv2D(labels, 1, dtype="float32"),
+            layers.Conv2D(labels, 1, dtype="float32", name="patch_logits"),
         ],
         name="head",
     )

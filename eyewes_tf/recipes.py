@@ -1,6 +1,5 @@
 """The two ways to train EyeWeS. They differ in settings alone."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +14,6 @@ from fundus_tf.settings import DR_LABELS
 from fundus_tf.training.freezing import freeze_batch_norm, freeze_first_blocks, steady
 from fundus_tf.training.recipe import Recipe, Stage
 
-_PATCHES = 4
-
 
 def head(model: EyeWeS) -> keras.Model:
     model.features.trainable = False
@@ -27,14 +24,25 @@ def everything(model: EyeWeS) -> keras.Model:
     return model
 
 
-def several_patches(model: EyeWeS) -> keras.Model:
-    """The mean logit of the strongest few patches. The maximum alone teaches one patch a step."""
-    scores = _steadied(model).head(model.features(model.input))
-    by_label = ops.transpose(
-        ops.reshape(scores, (-1, math.prod(scores.shape[1:3]), scores.shape[3])), (0, 2, 1)
-    )
-    strongest, _ = ops.top_k(by_label, min(_PATCHES, by_label.shape[-1]))
-    return keras.Model(model.input, keras.layers.Activation("sigmoid")(ops.mean(strongest, -1)))
+def soft_head(model: EyeWeS) -> keras.Model:
+    """A short stage that also settles the head's batch norm."""
+    for layer in model.head.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.momentum = 0.8
+    return _softly_pooled(head(_steadied(model)))
+
+
+def soft_everything(model: EyeWeS) -> keras.Model:
+    return _softly_pooled(strongest_patch(model))
+
+
+def _softly_pooled(model: EyeWeS) -> keras.Model:
+    """Log-sum-exp teaches every patch at first, and nears the maximum as lesions stand out.
+
+    The maximum alone teaches one patch a step, and at first that patch is a random one.
+    """
+    pooled = ops.logsumexp(model.head(model.features(model.input)), axis=(1, 2))
+    return keras.Model(model.input, keras.layers.Activation("sigmoid", dtype="float32")(pooled))
 
 
 def strongest_patch(model: EyeWeS) -> keras.Model:
@@ -60,17 +68,23 @@ PAPER = Recipe(
     validation_share=0.2,
 )
 
-_FAST_STAGE: dict[str, Any] = {"cosine": True, "epoch_size": 1200, "balance": Balance(sources=0.3)}
+_FAST_STAGE: dict[str, Any] = {
+    "cosine": True,
+    "balance": Balance(sources=0.4),
+    "rate_factors": {"patch_logits": 2.0},
+}
 FAST = Recipe(
     model={
         "backbone": "efficientnetb0",
         "image_size": 512,
         "preparation": "fundus",
         "attention_sigma": 5,
+        "initial_logit": -7,  # one patch in 32 × 32, so the pooled probability starts near a half
     },
     stages=(
-        Stage("several patches", several_patches, 10, 5e-4, **_FAST_STAGE),
-        Stage("strongest patch", strongest_patch, 1, 5e-5, **_FAST_STAGE),
+        Stage("head", soft_head, 1, 2e-4, epoch_size=100, **_FAST_STAGE),
+        Stage("soft pooling", soft_everything, 8, 5e-4, epoch_size=1600, **_FAST_STAGE),
+        Stage("max pooling", strongest_patch, 1, 4e-5, epoch_size=1000, **_FAST_STAGE),
     ),
     augmentation=ACROSS_CAMERAS,
     batch_size=4,

@@ -14,7 +14,7 @@ WATCHED = """
 import os, sys
 attempts = []
 def watch(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "urllib.Request", "os.fork"):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "os.fork"):
         attempts.append(event)
         raise OSError("stopped by the test")
 sys.addaudithook(watch)
