@@ -121,6 +121,12 @@ class Grader(keras.Model):
         """As in Keras, with binary cross-entropy as the default loss."""
         super().compile(optimizer, loss or "binary_crossentropy", **kwargs)
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Keras leaves this to a model that has its own `compile`."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.optimizer is not None:
+            self.optimizer.build(self.trainable_variables)
+
     def fit(self, *args: Any, class_weight: Any = None, **kwargs: Any) -> Any:
         if class_weight is not None and len(self.settings.labels) > 1:
             raise InputError(

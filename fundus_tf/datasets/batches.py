@@ -30,7 +30,7 @@ class Split:
         kinds = [(self.examples[eye[0]].source, *self.targets[eye[0]]) for eye in self.eyes]
         kind_sizes, source_sizes = Counter(kinds), Counter(kind[0] for kind in kinds)
         of_kind = np.array([kind_sizes[kind] for kind in kinds])
-        of_source = np.array([source_sizes[kind[0]] for kind in kinds])
+        of_source = np.array([source_sizes[kind[0]] for kind in kinds], float)
         weights = of_source**-balance.sources * (of_kind / of_source) ** -balance.grades
         return weights / weights.mean()
 

@@ -101,7 +101,7 @@ def _label_reader(
         at_least = [labels[name] for name in ICDR_LABELS if name in labels]
         if at_least != sorted(at_least, reverse=True):
             raise InputError(
-                f'{", ".join(ICDR_LABELS)} mean "at least this grade". Use one grade column instead.'
+                f'{", ".join(ICDR_LABELS)} mean "at least this grade". Use a grade column.'
             )
         return labels
 

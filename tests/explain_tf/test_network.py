@@ -23,8 +23,8 @@ def test_the_network_computes_what_the_librarys_fpn_does():
     images = planted(2, 64)[0]
     scaled = images * imagenet.TORCH_SCALING["scale"] + imagenet.TORCH_SCALING["offset"]
     expected = np.array(library(scaled))
-    assert expected.std() > 0.01
-    np.testing.assert_allclose(ours.scores(images), expected, atol=1e-4)
+    assert expected.std() > 1e-3
+    np.testing.assert_allclose(ours.scores(images), expected, atol=1e-6)
 
 
 def test_imagenet_weights_recognise_a_cat():

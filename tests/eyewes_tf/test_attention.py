@@ -39,7 +39,7 @@ def test_the_map_lands_on_a_planted_spot(size):
     model.head.layers[0].kernel.assign(np.full((1, 1, 1, 1024), 1e-2))
     model.head.layers[-1].set_weights([np.full((1, 1, 1024, 1), 1e-2), np.array([-6.0])])
 
-    image, (x, y) = np.zeros((1, size, size, 3), "f"), (size - 20, 19)
+    image, (x, y) = np.zeros((1, size, size, 3), "f"), (size - 30, 23)
     image[0, y - 1 : y + 2, x - 1 : x + 2] = 255
     evidence = model.evidence(model.scores(image))
     peak = np.unravel_index(np.argmax(evidence.maps[0, ..., 1]), (size, size))
