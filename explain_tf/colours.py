@@ -31,10 +31,8 @@ def fix_colours(model: ExplAIn, validation: "Split") -> None:
 
 
 def isomap_colours(vectors: np.ndarray) -> np.ndarray:
-    """(a*, b*) of each pure label in the Isomap embedding of `vectors`, `[pixels, M − 1]`."""
+    """Where each pure label lies in the Isomap embedding of `vectors`, `[pixels, M − 1]`."""
     from sklearn.manifold import Isomap
-
-    from fundus_tf.report.pictures import CHROMA
 
     pure = np.eye(vectors.shape[1])
     # Paths between the pure labels keep the graph connected, even for a map that never fires.
@@ -43,5 +41,4 @@ def isomap_colours(vectors: np.ndarray) -> np.ndarray:
     points = np.concatenate([pure, *paths, vectors])
     isomap = Isomap(n_neighbors=None, radius=0.3, eigen_solver="dense")
     embedded = isomap.fit_transform(points)[: len(pure)]
-    embedded -= embedded.mean(0)
-    return CHROMA * embedded / np.linalg.norm(embedded, axis=1).max()
+    return embedded - embedded.mean(0)

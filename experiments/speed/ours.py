@@ -13,11 +13,12 @@ from explain_tf.recipes import FAST
 from fundus_tf.grader import Grader
 from fundus_tf.inference.predictor import ENGINE_FROM, Predictor, each_photograph
 from fundus_tf.parallel import prefetched
+from fundus_tf.progress import say
 from fundus_tf.training.freezing import layers_of
 
 
 def folder(paths: Sequence[Path]) -> Work:
-    predictor = Predictor(explain_tf.load(), ENGINE_FROM)
+    predictor = Predictor(explain_tf.load(), list(paths) * ENGINE_FROM)
     return lambda: len(list(each_photograph(predictor.probabilities, paths, "Grading")))
 
 
@@ -38,7 +39,9 @@ def save_eyewes(backbone: str, stem: Path) -> None:
 
 def network(path: Path, count: int, exact: bool) -> Work:
     model = keras.saving.load_model(path)
-    predictor, images = Predictor(model, ENGINE_FROM, exact), random_images(count, model.image_size)
+    predictor, images = Predictor(model), random_images(count, model.image_size)
+    predictor.accelerate([] if exact else list(images))
+    say(f"{path.stem}: {'bfloat16' if predictor.uses_bfloat16 else 'float32'}")
     return lambda: len(list(prefetched(predictor.score, images)))
 
 

@@ -46,7 +46,7 @@ def evaluate(
     identity = digest((e.path.name, e.path.stat().st_size, *e.labels.items()) for e in examples)
     run = {"command": "evaluate", "model": model.identity(), "photographs": identity}
     with claimed(out, run, _OUTPUTS, overwrite):
-        predictor = Predictor(model, len(examples))
+        predictor = Predictor(model, [example.path for example in examples])
 
         def work(example: Example) -> tuple[np.ndarray, Histograms | None]:
             if example.masks is None:

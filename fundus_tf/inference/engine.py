@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import threading
+from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
@@ -15,29 +16,35 @@ def is_available() -> bool:
     return not tf.config.list_logical_devices("GPU") and bool(importlib.util.find_spec("openvino"))
 
 
-class Engine:
-    """`model.scores` for one image, with the weights as they are now. Threads may share it."""
+Scorer = Callable[[np.ndarray], tf.Tensor]
 
-    def __init__(self, model: Grader, exact: bool = False) -> None:
-        # OpenVINO reports its import and each conversion to its maker unless told not to.
-        os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-        import openvino
 
-        shape = (1, model.image_size, model.image_size, 3)
-        graph = tf.function(
-            lambda images: model.scores(tf.cast(images, tf.float32)), autograph=False
-        )
-        network = openvino.convert_model(
-            graph.get_concrete_function(tf.TensorSpec(shape, tf.uint8))
-        )
+def compile_scores(model: Grader) -> tuple[Scorer, Scorer | None]:
+    """`model.scores` for one image in float32, and in bfloat16 if the CPU has it.
+
+    Both hold the weights as they are now, and threads may share them.
+    """
+    # OpenVINO reports its import and each conversion to its maker unless told not to.
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+    import openvino
+
+    image = tf.TensorSpec((1, model.image_size, model.image_size, 3), tf.uint8)
+    graph = tf.function(lambda images: model.scores(tf.cast(images, tf.float32)), autograph=False)
+    network, core = openvino.convert_model(graph.get_concrete_function(image)), openvino.Core()
+
+    def scorer(precision: str) -> Scorer:
         options = {"PERFORMANCE_HINT": "THROUGHPUT", "ENABLE_CPU_PINNING": False}
-        if exact:
-            options["INFERENCE_PRECISION_HINT"] = "f32"
-        self._compiled = openvino.Core().compile_model(network, "CPU", options)
-        self.is_exact = self._compiled.get_property("INFERENCE_PRECISION_HINT") == openvino.Type.f32
-        self._thread = threading.local()
+        compiled = core.compile_model(
+            network, "CPU", options | {"INFERENCE_PRECISION_HINT": precision}
+        )
+        thread = threading.local()
 
-    def __call__(self, images: np.ndarray) -> np.ndarray:
-        if not hasattr(self._thread, "request"):
-            self._thread.request = self._compiled.create_infer_request()
-        return self._thread.request.infer([images])[0]
+        def scores(images: np.ndarray) -> tf.Tensor:
+            if not hasattr(thread, "request"):
+                thread.request = compiled.create_infer_request()
+            return tf.constant(thread.request.infer([images], share_outputs=True)[0])
+
+        return scores
+
+    has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return scorer("f32"), scorer("bf16") if has_bfloat16 else None

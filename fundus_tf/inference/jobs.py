@@ -42,7 +42,7 @@ def find_inputs(paths: str | Path | Sequence[str | Path]) -> Inputs:
 
 
 def grade_files(model: Grader, inputs: Inputs) -> pd.DataFrame:
-    predictor = Predictor(model, len(inputs))
+    predictor = Predictor(model, list(inputs.values()))
     outcomes = each_photograph(predictor.probabilities, list(inputs.values()), "Grading")
     return predictions_table(list(inputs), list(outcomes), model.settings)
 
@@ -70,7 +70,7 @@ def explain(
         _holding(out, model, inputs, overwrite, command),
         tempfile.TemporaryDirectory(prefix=PARTIAL, dir=out) as cards,
     ):
-        predictor, names = Predictor(model, len(inputs)), list(inputs)
+        predictor, names = Predictor(model, list(inputs.values())), list(inputs)
 
         def work(row: int) -> np.ndarray:
             result = predictor.explain(inputs[names[row]], names[row])

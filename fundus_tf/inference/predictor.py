@@ -17,15 +17,43 @@ from fundus_tf.progress import track
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-ENGINE_FROM = 64  # photographs; for fewer, compiling costs more than it saves
-_CLOSE = 0.02  # the most that bfloat16 may move a probability
+ENGINE_FROM = 128  # photographs; for fewer, compiling costs more than it saves
+_PROBES = 12
+_MOST_DRIFT = 0.02  # that bfloat16 may move a probability
+_PROBE_DRIFT = _MOST_DRIFT / 5  # the worst of thousands is several times the worst of a few
 
 
 class Predictor:
-    def __init__(self, model: Grader, photographs: int = 1, exact: bool = False) -> None:
+    def __init__(self, model: Grader, paths: Sequence[Path] = ()) -> None:
+        """Given the files of a large job, compile the network for it."""
         self.model = model
-        use_engine = photographs >= ENGINE_FROM and engine.is_available()
-        self._engine = engine.Engine(model, exact) if use_engine else None
+        self._exact: engine.Scorer = lambda x: model.traced("scores")(tf.constant(x, tf.float32))
+        self._rounded: engine.Scorer | None = None
+        if len(paths) >= ENGINE_FROM and engine.is_available():
+            spread = paths[:: len(paths) // _PROBES][:_PROBES]
+            read = each_photograph(
+                lambda path: model.preparation.read(path)[1], spread, "Compiling"
+            )
+            self.accelerate([image for _, image in read if image is not None])
+
+    @property
+    def uses_bfloat16(self) -> bool:
+        return self._rounded is not None
+
+    def accelerate(self, probes: Sequence[np.ndarray]) -> None:
+        """Use the engine; in bfloat16 only if that hardly moves this model on these images."""
+        self._exact, rounded = engine.compile_scores(self.model)
+
+        def agrees(scorer: engine.Scorer, image: np.ndarray) -> bool:
+            drift = self._decided(scorer, image)[1] - self._decided(self._exact, image)[1]
+            return np.abs(drift).max() < _PROBE_DRIFT
+
+        if (
+            rounded
+            and len(probes) >= _PROBES / 2
+            and all(agrees(rounded, image) for image in probes)
+        ):
+            self._rounded = rounded
 
     def probabilities(self, path: Path) -> np.ndarray:
         return self.score(self.model.preparation.read(path)[1])[1]
@@ -38,17 +66,15 @@ class Predictor:
 
     def score(self, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:
         """The network's scores for one prepared image, and the probabilities that they give."""
-        if self._engine:
-            scores, probabilities = self._decided(tf.constant(self._engine(image[None])))
+        if self._rounded:
+            scores, probabilities = self._decided(self._rounded, image)
             # Near a cut-off, rounding could change the grade, so float32 has the last word.
-            if (
-                self._engine.is_exact
-                or np.abs(probabilities - self.model.settings.cutoffs).min() > _CLOSE
-            ):
+            if np.abs(probabilities - self.model.settings.cutoffs).min() > _MOST_DRIFT:
                 return scores, probabilities
-        return self._decided(self.model.traced("scores")(tf.constant(image[None], tf.float32)))
+        return self._decided(self._exact, image)
 
-    def _decided(self, scores: tf.Tensor) -> tuple[tf.Tensor, np.ndarray]:
+    def _decided(self, scorer: engine.Scorer, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:
+        scores = scorer(image[None])
         probabilities = self.model.traced("decide")(scores).numpy()[0]
         if not np.isfinite(probabilities).all():  # NaN reaches no cut-off, which reads as healthy
             raise InputError("The model's output is not finite, so its weights are unusable.")

@@ -13,14 +13,16 @@ _VIEW = (128, 800)  # the least and most pixels across
 _CLOSE_UP = 192
 _CLOSE_UP_SHARE = 0.14  # of the field's diameter
 _LIGHTNESS = 70  # L* of a certain lesion. At 100, sRGB has only white.
-CHROMA = 70
+_CHROMA = 70
 
 
 def chromaticities(settings: Settings) -> np.ndarray:
     """(a*, b*) of each foreground map: the model's own, or else hues evenly spaced."""
     angles = 2.4 + 2 * np.pi * np.arange(len(settings.keywords)) / len(settings.keywords)
-    spaced = CHROMA * np.stack([np.cos(angles), np.sin(angles)], 1)
-    return np.array(settings.colours or spaced, np.float32)
+    directions = np.array(settings.colours or np.stack([np.cos(angles), np.sin(angles)], 1))
+    # At full chroma, since a map near the middle of the embedding would be grey.
+    lengths = np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-9)
+    return (_CHROMA * directions / lengths).astype(np.float32)
 
 
 def palette(settings: Settings) -> np.ndarray:

@@ -64,4 +64,4 @@ def test_maps_find_planted_objects_from_image_labels_alone():
 def test_every_map_gets_a_colour_of_its_own():
     colours = isomap_colours(np.random.default_rng(0).dirichlet([0.3] * 4, 200))
     distances = np.linalg.norm(colours[:, None] - colours, axis=-1)[np.triu_indices(4, 1)]
-    assert distances.min() > 15
+    assert distances.min() > 0.2

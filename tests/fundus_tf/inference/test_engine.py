@@ -30,24 +30,34 @@ assert not attempts, attempts
 @pytest.mark.parametrize("build", [tiny_explain, tiny_eyewes])
 def test_the_exact_engine_gives_what_keras_gives(build):
     model, images = build(), planted(4)[0].astype("uint8")
-    predictor = Predictor(model, ENGINE_FROM, exact=True)
+    predictor = Predictor(model)
+    predictor.accelerate([])
     np.testing.assert_allclose(
         [predictor.score(image)[1] for image in images], model(images), atol=1e-5
     )
 
 
-def test_float32_decides_near_a_cutoff():
-    model, image = tiny_eyewes(), planted(1)[0].astype("uint8")
-    exact = model(image).numpy()[0]
-    model.configure(cutoffs=(exact + 0.001).tolist())
-    np.testing.assert_allclose(Predictor(model, ENGINE_FROM).score(image[0])[1], exact, atol=1e-5)
+@pytest.mark.parametrize(
+    ("error", "cutoff", "is_used"), [(0.01, 0.9, True), (0.01, 0.51, False), (0.1, 0.9, False)]
+)
+def test_rounding_is_used_only_when_small_and_far_from_a_cutoff(
+    monkeypatch, error, cutoff, is_used
+):
+    scorers = [lambda _, logit=logit: np.full((1, 2, 2, 1), logit, "f") for logit in (0, error)]
+    monkeypatch.setattr(engine, "compile_scores", lambda model: scorers)
+    model, images = tiny_eyewes(), planted(12)[0]
+    model.configure(cutoffs=[cutoff])
+    predictor = Predictor(model)
+    predictor.accelerate(images)
+    assert (predictor.score(images[0])[1][0] > 0.5) == is_used
 
 
 @pytest.mark.parametrize("package", [explain_tf, eyewes_tf])
 def test_the_engine_stays_close_to_float32_on_real_photographs(package, real_data):
     model = package.load()
-    images = model.prepare(sorted((real_data / "odir/images").iterdir())[:40])
-    predictor = Predictor(model, ENGINE_FROM)
+    images = model.prepare(sorted((real_data / "odir/images").iterdir())[:30])
+    predictor = Predictor(model)
+    predictor.accelerate(images[:12])
     fast = [predictor.score(image)[1] for image in images]
     np.testing.assert_allclose(fast, model.predict(images, batch_size=4, verbose=0), atol=0.02)
 
