@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from fundus_tf.grader import Grader
 
@@ -30,7 +31,9 @@ def compile_scores(model: Grader) -> tuple[Scorer, Scorer | None]:
 
     image = tf.TensorSpec((1, model.image_size, model.image_size, 3), tf.uint8)
     graph = tf.function(lambda images: model.scores(tf.cast(images, tf.float32)), autograph=False)
-    network, core = openvino.convert_model(graph.get_concrete_function(image)), openvino.Core()
+    # Unfrozen, every swish becomes an extra output, with a transposition that doubles the time.
+    frozen = convert_variables_to_constants_v2(graph.get_concrete_function(image))
+    network, core = openvino.convert_model(frozen.graph.as_graph_def()), openvino.Core()
 
     def scorer(precision: str) -> Scorer:
         options = {"PERFORMANCE_HINT": "THROUGHPUT", "ENABLE_CPU_PINNING": False}
