@@ -12,7 +12,7 @@ import tensorflow as tf
 from keras import KerasTensor as Tensor
 from keras import ops
 
-from fundus_tf.errors import InputError
+from fundus_tf.errors import InputError, Refused
 from fundus_tf.images.prepare import Preparation
 from fundus_tf.outputs import digest
 from fundus_tf.settings import Settings
@@ -84,7 +84,14 @@ class Grader(keras.Model):
 
     def prepare(self, paths: Iterable[str | Path]) -> np.ndarray:
         """Files as the `images` that `fit` and `predict` take."""
-        return np.stack([self.preparation.read(path)[1] for path in paths])
+        images = []
+        for path in paths:
+            try:
+                images.append(self.preparation.read(path)[1])
+            except Refused as refusal:
+                refusal.add_note(f"The file is {path}.")
+                raise
+        return np.stack(images)
 
     def explain(self, path: str | Path) -> "Explanation":
         """Grade one file and say why. Raises `Refused` if it can't be graded."""

@@ -13,7 +13,7 @@ DR_LABELS = ("dr",)
 GRADE_NAMES = ("no apparent DR", "mild NPDR", "moderate NPDR", "severe NPDR", "PDR")
 _LABEL_TITLES = {
     ICDR_LABELS: ("at least mild NPDR", "at least moderate NPDR", "at least severe NPDR", "PDR"),
-    DR_LABELS: ("diabetic retinopathy",),
+    DR_LABELS: ("DR",),
 }
 
 

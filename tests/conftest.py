@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from hypothesis import settings
 
 from tests import pictures
 
+gc.set_threshold(200_000)  # tracing makes many objects, and each collection walks every old graph
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

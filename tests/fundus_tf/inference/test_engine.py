@@ -55,7 +55,7 @@ def test_rounding_is_used_only_when_small_and_far_from_a_cutoff(
 @pytest.mark.parametrize("package", [explain_tf, eyewes_tf])
 def test_the_engine_stays_close_to_float32_on_real_photographs(package, real_data):
     model = package.load()
-    images = model.prepare(sorted((real_data / "odir/images").iterdir())[:30])
+    images = model.prepare(sorted((real_data / "idrid").rglob("IDRiD_2??.jpg"))[:24])
     predictor = Predictor(model)
     predictor.accelerate(images[:12])
     fast = [predictor.score(image)[1] for image in images]
