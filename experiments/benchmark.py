@@ -2,7 +2,7 @@
 
     python -m experiments benchmark --data IDRID
 
-About 8 minutes on 2 cores, which must be otherwise idle. docs/speed.md has the results.
+The machine must be otherwise idle. docs/speed.md has the results.
 IDRiD's segmentation set supplies the 12-megapixel JPEGs; without --data, one is generated.
 """
 

@@ -2,7 +2,7 @@
 
     python -m experiments scaling --data ODIR
 
-About 10 minutes on 2 cores. docs/speed.md has the results.
+The machine must be otherwise idle.
 """
 
 import tempfile

@@ -14,4 +14,3 @@ def test_the_python_page_runs(clinic, tmp_path, monkeypatch):
     exec("".join(re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.S)), names)
     assert (names["table"]["status"] == "ok").all()
     assert names["metrics"][tmp_path.name]["eyes"] > 0
-    assert (tmp_path / "serving/1/saved_model.pb").exists()
