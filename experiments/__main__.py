@@ -14,6 +14,7 @@ EXPERIMENTS = {
     "scaling": "the time of each interface at 1, 100 and 2,500 photographs",
     "memory": "peak memory at 2,500 and 25,000 photographs",
     "refusals": "what the gradability check refuses, and what it lets through",
+    "forms": "whether each form of a photograph gets the same grade",
     "pointing": "how often EyeWeS' strongest patch holds a microaneurysm",
 }
 

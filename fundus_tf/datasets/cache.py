@@ -15,7 +15,7 @@ from fundus_tf.outputs import atomic, digest
 from fundus_tf.parallel import prefetched
 from fundus_tf.progress import track
 
-_VERSION = 1  # raise it when preparation, the gradability check or the fingerprint changes
+_VERSION = 2  # raise it when preparation, the gradability check or the fingerprint changes
 
 
 @dataclass(frozen=True, slots=True)

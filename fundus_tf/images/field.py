@@ -1,16 +1,16 @@
 """The camera's field of view: where it is, and the way from photograph to model and back."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-_THUMBNAIL = 256  # the field is found at this size
-_ON_EDGE = 1.5  # thumbnail pixels
-_MOST_SQUASHED = 1.7  # some data sets were resized to squares, which makes the field an oval
+from fundus_tf.images.ellipse import fit_ellipse
+
+_THUMBNAIL = 256  # the field is found at this size, and its edge then traced in the photograph
 _RIM = 0.015  # of the diameter: the blurred edge, which is left out
-_SAMPLES = np.random.default_rng(0).random((192, 4), np.float32)  # fixed, so a fit is repeatable
+_ACROSS_EDGE = np.linspace(-2, 2, 33, dtype=np.float32)[:-1] + 1 / 16  # thumbnail pixels
+_OUTWARDS = np.array([[-1, 0], [0, -1], [1, 0], [0, 1]], np.float32)  # left, top, right, bottom
 
 
 class Field(NamedTuple):
@@ -25,13 +25,29 @@ def find_field(pixels: tf.Tensor) -> Field:
     """Fit an ellipse to the edge of the surround. With no such edge, the picture is all field."""
     sides = tf.cast(tf.gather(tf.shape(pixels), [1, 0]), tf.float32)
     small = tf.maximum(tf.round(sides * _THUMBNAIL / tf.reduce_max(sides)), 8)
-    whole = tf.constant([0.0, 0.0, 1.0, 1.0])
-    lit = _foreground(resample(pixels, whole, tf.cast(small[::-1], tf.int32), "box"))
+    # Single pixels, since averaging a white surround with a dark rim gives a grey that looks lit.
+    thumbnail = tf.image.resize(pixels, tf.cast(small[::-1], tf.int32), "nearest")
+    surround = _surround(tf.cast(thumbnail, tf.float32))
+    lit = _lit(_brightness(thumbnail, surround))
 
-    centre, radii, found = _fit_ellipse(_edge_points(lit), small)
+    def traced(points: tf.Tensor, outwards: tf.Tensor) -> tf.Tensor:
+        """Moved to where the brightness halves. Half a pixel's shift changes a network's output."""
+        probes = (points[:, None] + _ACROSS_EDGE[:, None] * outwards[:, None]) * sides / small
+        nearest = tf.cast(tf.clip_by_value(probes, 0, sides - 1), tf.int32)
+        found = _brightness(tf.gather_nd(pixels, nearest[..., ::-1]), surround)
+        within = found >= tf.reduce_max(found, 1, True) / 2
+        within &= tf.reduce_all((probes >= 0) & (probes < sides), -1)
+        return points + (4 * tf.reduce_mean(tf.cast(within, tf.float32), 1, True) - 2) * outwards
+
+    half = _THUMBNAIL / 2
+    centre, radii, found = fit_ellipse((traced(*_edge_points(lit)) - small / 2) / half)
+    centre, radii = centre * half + small / 2, radii * half
     x, y = tf.range(small[0]) + 0.5, tf.range(small[1])[:, None] + 0.5
     inside = ((x - centre[0]) / radii[0]) ** 2 + ((y - centre[1]) / radii[1]) ** 2 < 1
     visible = _extent(lit & (inside | ~found))
+    across = _OUTWARDS != 0
+    middles = tf.where(across, visible[:, None], (visible[:2] + visible[2:]) / 2)
+    visible = tf.reduce_sum(traced(middles, _OUTWARDS) * across, 1)
 
     centre = tf.where(found, centre, (visible[:2] + visible[2:]) / 2)
     radii = tf.where(found, radii, tf.norm(visible[2:] - visible[:2]) / 2)
@@ -77,8 +93,8 @@ def resample(
     )[0]
 
 
-def _foreground(thumbnail: tf.Tensor) -> tf.Tensor:
-    """Pixels that are neither black nor, where the corners share a neutral colour, that colour."""
+def _surround(thumbnail: tf.Tensor) -> tf.Tensor:
+    """The neutral colour that the corners share, or else black."""
     corners = tf.gather(
         tf.gather(thumbnail, tf.shape(thumbnail)[0] * [0, 1] + [1, -2]),
         tf.shape(thumbnail)[1] * [0, 1] + [1, -2],
@@ -86,26 +102,36 @@ def _foreground(thumbnail: tf.Tensor) -> tf.Tensor:
     )
     # The second darkest corner: text or a notch may cover one, and the field itself another.
     surround = tf.sort(tf.reshape(corners, [4, 3]), axis=0)[1]
-    surround *= tf.cast(tf.reduce_max(surround) - tf.reduce_min(surround) < 12, tf.float32)
-    contrast = tf.minimum(
-        tf.reduce_max(tf.abs(thumbnail - surround), -1), tf.reduce_max(thumbnail, -1)
-    )
+    return surround * tf.cast(tf.reduce_max(surround) - tf.reduce_min(surround) < 12, tf.float32)
+
+
+def _brightness(colours: tf.Tensor, surround: tf.Tensor) -> tf.Tensor:
+    """The brightest channel, with the surround counted as black."""
+    colours = tf.cast(colours, tf.float32)
+    is_surround = tf.reduce_max(tf.abs(colours - surround), -1) <= 3 + 0.1 * surround[0]
+    return tf.where(is_surround, 0.0, tf.reduce_max(colours, -1))
+
+
+def _lit(brightness: tf.Tensor) -> tf.Tensor:
     # The mean of the lit pixels, however few they are.
-    typical = tf.math.divide_no_nan(tf.reduce_sum(contrast**2), tf.reduce_sum(contrast))
-    return contrast > tf.maximum(0.12 * typical, 3)
+    typical = tf.math.divide_no_nan(tf.reduce_sum(brightness**2), tf.reduce_sum(brightness))
+    lit = tf.cast(brightness > 0.12 * typical, tf.float32)
+    return tf.nn.avg_pool2d(lit[None, ..., None], 3, 1, "SAME")[0, ..., 0] > 0.5  # drops specks
 
 
-def _edge_points(lit: tf.Tensor) -> tf.Tensor:
-    """(x, y) of the first and last lit pixel of each row and column, unless the frame cuts it."""
+def _edge_points(lit: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Where each row and column is first and last lit, if not at the frame; and the way out."""
 
     def ends_of_rows(lit: tf.Tensor) -> tf.Tensor:
         first, last = _first_and_last(lit)
         width = tf.cast(tf.shape(lit)[1], tf.float32)
-        y = tf.range(tf.cast(tf.shape(lit)[0], tf.float32)) + 0.5
-        points = tf.stack([tf.concat([first, last], 0), tf.tile(y, [2])], 1)
-        return tf.boolean_mask(points, (points[:, 0] > 0) & (points[:, 0] < width))
+        x, y = tf.concat([first, last], 0), tf.range(tf.cast(tf.shape(lit)[0], tf.float32)) + 0.5
+        outwards = tf.repeat(_OUTWARDS[::2], tf.size(y), axis=0)
+        ends = tf.stack([tf.stack([x, tf.tile(y, [2])], 1), outwards], 1)
+        return tf.boolean_mask(ends, (x > 0) & (x < width))
 
-    return tf.concat([ends_of_rows(lit), ends_of_rows(tf.transpose(lit))[:, ::-1]], 0)
+    ends = tf.concat([ends_of_rows(lit), ends_of_rows(tf.transpose(lit))[..., ::-1]], 0)
+    return ends[:, 0], ends[:, 1]
 
 
 def _extent(lit: tf.Tensor) -> tf.Tensor:
@@ -122,43 +148,3 @@ def _first_and_last(lit: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     first = length - tf.reduce_max(ones * countdown, -1)
     last = tf.reduce_max(ones * countdown[::-1], -1)
     return tf.where(last > 0, first, 0), tf.where(last > 0, last, length)
-
-
-def _fit_ellipse(points: tf.Tensor, sides: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """RANSAC, which ignores notches, flat edges and text: the centre, the radii, and success."""
-    half = _THUMBNAIL / 2
-    points = tf.concat([points, [[0.0, 0.0]]], 0)  # never empty
-    x, y = tf.unstack((points - sides / 2) / half, num=2, axis=1)
-    # An upright ellipse is linear in (a, b, c, d): x² + y² = a x + b y + c + d (x² − y²).
-    terms, squares = tf.stack([x, y, tf.ones_like(x), x**2 - y**2], 1), (x**2 + y**2)[:, None]
-    # The last ridge leans towards a circle where short arcs leave the shape open.
-    ridge = tf.linalg.diag([1e-5, 1e-5, 1e-5, 1e-3])
-
-    def fit(terms: tf.Tensor, squares: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        normal = tf.cast(tf.matmul(terms, terms, transpose_a=True), tf.float64)
-        moments = tf.cast(tf.matmul(terms, squares, transpose_a=True), tf.float64)
-        solution = tf.linalg.solve(normal + tf.cast(ridge, tf.float64), moments)
-        a, b, c, d = tf.unstack(tf.cast(solution, tf.float32), num=4, axis=-2)
-        stretch = tf.maximum(tf.concat([1 - d, 1 + d], -1), 1e-3)
-        centre = tf.concat([a, b], -1) / (2 * stretch)
-        level = c + tf.reduce_sum(stretch * centre**2, -1, keepdims=True)
-        return centre, tf.sqrt(tf.maximum(level, 1e-6) / stretch)
-
-    def on_edge(centre: tf.Tensor, radii: tf.Tensor) -> tf.Tensor:
-        u, v = (x - centre[..., :1]) / radii[..., :1], (y - centre[..., 1:]) / radii[..., 1:]
-        short, long = tf.reduce_min(radii, -1, True), tf.reduce_max(radii, -1, True)
-        plausible = (long < _MOST_SQUASHED * short) & (short > 0.1) & (short < 1.5)
-        near = tf.abs(tf.sqrt(u**2 + v**2) - 1) * long * half < _ON_EDGE
-        return tf.cast(near & plausible, tf.float32)
-
-    chosen = tf.cast(_SAMPLES * tf.cast(tf.size(x) - 1, tf.float32), tf.int32)
-    votes = on_edge(*fit(tf.gather(terms, chosen), tf.gather(squares, chosen)))
-    inliers = votes[tf.argmax(tf.reduce_sum(votes, 1))]
-    for _ in range(3):
-        centre, radii = fit(terms * inliers[:, None], squares * inliers[:, None])
-        inliers = on_edge(centre, radii)
-    # The sides of a rectangle, or the outline of a dark patch, agree with no ellipse this well.
-    found = (tf.reduce_sum(inliers) > 0.1 * math.tau * half * tf.reduce_min(radii)) & (
-        tf.reduce_mean(inliers) > 0.4
-    )
-    return centre * half + sides / 2, radii * half, found
