@@ -33,10 +33,13 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         photographs = _photographs(data, scratch / "photographs")
+        few = photographs[:12]
         comparisons: dict[str, Callable[[], dict[str, Timing]]] = {
             "folder to grades": partial(_folder, photographs),
-            "same weights, ExplAIn B5": partial(_explain_network, scratch / "b5"),
-            **{f"same weights, {n}": partial(_eyewes_network, n, scratch / n) for n in _EYEWES},
+            "same weights, ExplAIn B5": partial(_explain_network, scratch / "b5", few),
+            **{
+                f"same weights, {n}": partial(_eyewes_network, n, scratch / n, few) for n in _EYEWES
+            },
             "training step": _training_step,
             "explain against predict": partial(_explain, photographs[0].parent, scratch),
             "cold start": partial(_cold_start, photographs[0], scratch),
@@ -70,23 +73,28 @@ def _folder(photographs: list[Path]) -> dict[str, Timing]:
     return in_turns(contenders)
 
 
-def _explain_network(stem: Path) -> dict[str, Timing]:
+def _explain_network(stem: Path, paths: list[Path]) -> dict[str, Timing]:
     stock = partial(baseline.explain_network, "efficientnetb5", stem.with_suffix(".npz"))
-    return _same_weights(partial(_ours, "save_explain", "efficientnetb5", stem), stock, stem, 6)
+    return _same_weights(partial(_ours, "save_explain", "efficientnetb5"), stock, stem, paths[:6])
 
 
-def _eyewes_network(backbone: str, stem: Path) -> dict[str, Timing]:
+def _eyewes_network(backbone: str, stem: Path, paths: list[Path]) -> dict[str, Timing]:
     stock = partial(baseline.eyewes_network, backbone, _EYEWES[backbone], stem.with_suffix(".npz"))
-    return _same_weights(partial(_ours, "save_eyewes", backbone, stem), stock, stem, 12)
+    return _same_weights(partial(_ours, "save_eyewes", backbone), stock, stem, paths)
 
 
-def _same_weights(save: Callable, stock: Callable, stem: Path, count: int) -> dict[str, Timing]:
+def _same_weights(
+    save: Callable, stock: Callable, stem: Path, paths: list[Path]
+) -> dict[str, Timing]:
     with new_process() as process:
-        process.submit(save).result()
-    ours = partial(_ours, "network", stem.with_suffix(".keras"), count)
-    return in_turns(
-        {"baseline": stock, "ours": partial(ours, False), "ours, float32": partial(ours, True)}
-    )
+        process.submit(save, stem, paths).result()
+    ours = {
+        f"ours, {precision}": partial(
+            _ours, "network", stem.with_suffix(".keras"), paths, precision
+        )
+        for precision in ("default", "bfloat16", "float32")
+    }
+    return in_turns({"baseline": stock, **ours})
 
 
 def _training_step() -> dict[str, Timing]:
@@ -94,7 +102,7 @@ def _training_step() -> dict[str, Timing]:
         {
             "baseline": partial(baseline.training_step, _BATCH),
             "ours": partial(_ours, "training_step", _BATCH),
-            "ours, mixed_bfloat16": partial(_ours, "training_step", _BATCH, "mixed_bfloat16"),
+            "ours, float32": partial(_ours, "training_step", _BATCH, True),
             "ours, the fast recipe's occlusion stage": partial(_ours, "occlusion_step", _BATCH),
         }
     )

@@ -14,10 +14,10 @@ import keras
 import numpy as np
 
 import eyewes_tf
-from eyewes_tf.model import at_size
 from fundus_tf.datasets.layouts import read_data
 from fundus_tf.evaluation.image_level import with_intervals
 from fundus_tf.evaluation.pixel_level import mask_on_grid
+from fundus_tf.networks import at_size
 
 _NEAR = 1 / 32  # of the field's diameter: 16 px at 512
 
@@ -60,8 +60,6 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
 
 
 def _resized(model: Any, size: int) -> eyewes_tf.EyeWeS:
-    *_, scaling, network = model.features.layers
-    images = keras.Input((size, size, 3))
-    features = keras.Model(images, at_size(network, size)(scaling(images)))
+    features = at_size(model.features, size)
     head = keras.Sequential([keras.Input(features.output_shape[1:]), *model.head.layers])
     return eyewes_tf.EyeWeS(networks=(features, head), preparation=model.settings.preparation)

@@ -107,7 +107,7 @@ class ExplAIn(Grader):
     def rules(self) -> Rules:
         return Rules(np.square(self.rule.kernel.numpy()), self.rule.bias.numpy())
 
-    def train_step(self, data: Any) -> dict[str, Tensor]:
+    def learn(self, data: Any) -> dict[str, Tensor]:
         images, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
         with tf.GradientTape() as tape:
             loss, probabilities = self._total_loss(images, labels, weights, training=True)

@@ -12,8 +12,8 @@ from eyewes_tf.applications import application, scale_input
 from eyewes_tf.attention import attention_map
 from eyewes_tf.cuts import FULL, cut_network
 from eyewes_tf.receptive_field import output_field
-from fundus_tf.errors import InputError
 from fundus_tf.grader import Evidence, Grader, peak_positions
+from fundus_tf.networks import at_size
 from fundus_tf.settings import Settings, label_names
 
 
@@ -133,11 +133,3 @@ def _features(
     images = keras.Input((size, size, 3))
     kept = cut_network(backbone, cut, patch_size)
     return keras.Model(images, kept(scale_input(images, **scaling)), name="features")
-
-
-def at_size(network: keras.Model, size: int) -> keras.Model:
-    """The same layers and weights on an input of another size."""
-    try:
-        return keras.models.clone_model(network, keras.Input((size, size, 3)), lambda layer: layer)
-    except ValueError as error:
-        raise InputError(f"{network.name} can't take RGB images of {size} px: {error}") from error

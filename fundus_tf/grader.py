@@ -15,6 +15,7 @@ from keras import ops
 from fundus_tf.errors import InputError, Refused
 from fundus_tf.images.prepare import Preparation
 from fundus_tf.outputs import digest
+from fundus_tf.precision import quick_convolutions
 from fundus_tf.settings import Settings
 
 if TYPE_CHECKING:
@@ -123,6 +124,14 @@ class Grader(keras.Model):
 
     def __call__(self, images: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return super().__call__(as_rgb(images), *args, **kwargs)
+
+    def train_step(self, data: Any) -> dict[str, Tensor]:
+        with quick_convolutions(self):
+            return self.learn(data)
+
+    def learn(self, data: Any) -> dict[str, Tensor]:
+        """One step. A method that has losses of its own replaces it."""
+        return super().train_step(data)
 
     def compile(self, optimizer: Any = "adam", loss: Any = None, **kwargs: Any) -> None:
         """As in Keras, with binary cross-entropy as the default loss."""

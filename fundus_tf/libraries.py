@@ -1,7 +1,8 @@
-"""segmentation-models and imgaug, adapted to Keras 3 and NumPy 2 without changing the process."""
+"""The libraries whose import needs care, kept from changing the user's process."""
 
 import contextlib
 import functools
+import importlib.util
 import io
 import os
 import threading
@@ -10,6 +11,7 @@ from unittest import mock
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 _IMPORTING = threading.Lock()  # augmentation starts on several threads at once
 
@@ -37,6 +39,22 @@ def augmenters() -> ModuleType:
     with _IMPORTING, mock.patch.object(np, "sctypes", scalar_types, create=True):
         import imgaug.augmenters
     return imgaug.augmenters
+
+
+def openvino() -> ModuleType | None:
+    """None where there is a GPU, which is faster, and off x86-64, where it is not installed."""
+    if tf.config.list_logical_devices("GPU") or not importlib.util.find_spec("openvino"):
+        return None
+    # It reports its import and each conversion to its maker unless told not to.
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+    return importlib.import_module("openvino")
+
+
+def may_use_bfloat16() -> bool:
+    """Whether the work runs on a CPU with bfloat16 instructions, and the user has not said no."""
+    library = None if os.environ.get("FUNDUS_FLOAT32") else openvino()
+    found = library.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES") if library else ()
+    return "BF16" in found
 
 
 def with_stock_layers(model: keras.Model) -> keras.Model:

@@ -1,5 +1,6 @@
 """The same work through this project's own code."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,10 +12,10 @@ import eyewes_tf
 from experiments.speed.baseline import Work, random_images
 from explain_tf.recipes import FAST
 from fundus_tf.grader import Grader
+from fundus_tf.inference.engine import compile_scores
 from fundus_tf.inference.predictor import ENGINE_FROM, Predictor, each_photograph
+from fundus_tf.networks import layers_of
 from fundus_tf.parallel import prefetched
-from fundus_tf.progress import say
-from fundus_tf.training.freezing import layers_of
 
 
 def folder(paths: Sequence[Path]) -> Work:
@@ -22,31 +23,39 @@ def folder(paths: Sequence[Path]) -> Work:
     return lambda: len(list(each_photograph(predictor.probabilities, paths, "Grading")))
 
 
-def save_explain(backbone: str, stem: Path) -> None:
+def save_explain(backbone: str, stem: Path, paths: Sequence[Path]) -> None:
     """A model at the library's width, and its weights by layer name for the baseline."""
-    model = _settled(explain_tf.ExplAIn(backbone, weights=None, pyramid_filters=256))
+    model = explain_tf.ExplAIn(backbone, weights=None, pyramid_filters=256)
+    _settle(model, paths)
     layers = layers_of(model.encoder) + layers_of(model.decoder)
     named = {f"{layer.name}/{n}": w for layer in layers for n, w in enumerate(layer.get_weights())}
     np.savez(stem.with_suffix(".npz"), **named)
     model.save(stem.with_suffix(".keras"))
 
 
-def save_eyewes(backbone: str, stem: Path) -> None:
-    model = _settled(eyewes_tf.EyeWeS(backbone, weights=None))
+def save_eyewes(backbone: str, stem: Path, paths: Sequence[Path]) -> None:
+    model = eyewes_tf.EyeWeS(backbone, weights=None)
+    _settle(model, paths)
     np.savez(stem.with_suffix(".npz"), *model.get_weights())
     model.save(stem.with_suffix(".keras"))
 
 
-def network(path: Path, count: int, exact: bool) -> Work:
+def network(path: Path, paths: Sequence[Path], precision: str) -> Work:
+    """As `predict` chooses the precision, or with "float32" or "bfloat16" for every image."""
     model = keras.saving.load_model(path)
-    predictor, images = Predictor(model), random_images(count, model.image_size)
-    predictor.accelerate([] if exact else list(images))
-    say(f"{path.stem}: {'bfloat16' if predictor.uses_bfloat16 else 'float32'}")
-    return lambda: len(list(prefetched(predictor.score, images)))
+    images = list(model.prepare(paths))
+    if precision == "default":
+        predictor = Predictor(model)
+        predictor.accelerate(images)
+        return lambda: len(list(prefetched(predictor.score, images)))
+    exact, rounded = compile_scores(model)
+    scores = rounded if rounded and precision == "bfloat16" else exact
+    return lambda: len(list(prefetched(lambda x: model.traced("decide")(scores(x[None])), images)))
 
 
-def training_step(batch: int, policy: str = "float32") -> Work:
-    keras.mixed_precision.set_global_policy(policy)
+def training_step(batch: int, float32: bool = False) -> Work:
+    if float32:
+        os.environ["FUNDUS_FLOAT32"] = "1"
     return _step(explain_tf.ExplAIn(weights=None, pyramid_filters=256), batch)
 
 
@@ -60,10 +69,9 @@ def _step(model: keras.Model, batch: int) -> Work:
     return lambda: batch * np.size(model.train_on_batch(images, labels)[0])
 
 
-def _settled(model: Grader) -> Grader:
+def _settle(model: Grader, paths: Sequence[Path]) -> None:
     """Give random weights fitting batch statistics, so that the signal does not fade away."""
     for layer in layers_of(model):
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0.0
-    model(random_images(1, model.image_size), training=True)
-    return model
+    model(model.prepare(paths[:2]), training=True)

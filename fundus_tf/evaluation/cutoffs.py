@@ -8,12 +8,15 @@ import tensorflow as tf
 _CANDIDATES = 200  # per label
 
 
+def reached(probabilities: tf.Tensor, cutoffs: Sequence[float]) -> tf.Tensor:
+    """Each label's decision. It takes float32 arrays or tensors, and gives the same kind."""
+    return probabilities >= np.array(cutoffs, np.float32)
+
+
 def to_grades(probabilities: tf.Tensor, cutoffs: Sequence[float]) -> tf.Tensor:
     """The highest label whose probability reaches its cut-off, or 0."""
-    reached = tf.cast(
-        tf.cast(probabilities, tf.float32) >= tf.constant(cutoffs, tf.float32), tf.int32
-    )
-    return tf.reduce_max(reached * tf.range(1, len(cutoffs) + 1), axis=-1)
+    decisions = tf.cast(reached(tf.cast(probabilities, tf.float32), cutoffs), tf.int32)
+    return tf.reduce_max(decisions * tf.range(1, len(cutoffs) + 1), axis=-1)
 
 
 def quadratic_kappa(

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import confusion_matrix
 
 from fundus_tf.evaluation.curves import Counts
-from fundus_tf.evaluation.cutoffs import quadratic_kappa, to_grades
+from fundus_tf.evaluation.cutoffs import quadratic_kappa, reached, to_grades
 
 SENSITIVITIES = (0.9, 0.95, 1.0)
 _RESAMPLES = 1000
@@ -29,7 +29,7 @@ def label_metrics(
 ) -> dict[str, Any]:
     """For one label."""
     ranks = np.unique(probabilities, return_inverse=True)[1]
-    right = (probabilities >= np.float32(cutoff)) == truth
+    right = reached(probabilities, [cutoff]) == truth
 
     def measure(weights: np.ndarray) -> dict[str, float]:
         counts = Counts.by_rank(truth, ranks, weights)

@@ -1,21 +1,15 @@
 """A model's network compiled by OpenVINO, which folds batch norm and uses bfloat16 if it can."""
 
-import importlib.util
-import os
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from fundus_tf import libraries
 from fundus_tf.grader import Grader
-
-
-def is_available() -> bool:
-    """A GPU is faster than the engine, which is only installed on x86-64."""
-    return not tf.config.list_logical_devices("GPU") and bool(importlib.util.find_spec("openvino"))
-
 
 Scorer = Callable[[np.ndarray], tf.Tensor]
 
@@ -25,10 +19,7 @@ def compile_scores(model: Grader) -> tuple[Scorer, Scorer | None]:
 
     Both hold the weights as they are now, and threads may share them.
     """
-    # OpenVINO reports its import and each conversion to its maker unless told not to.
-    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-    import openvino
-
+    openvino: Any = libraries.openvino()
     image = tf.TensorSpec((1, model.image_size, model.image_size, 3), tf.uint8)
     graph = tf.function(lambda images: model.scores(tf.cast(images, tf.float32)), autograph=False)
     # Unfrozen, every swish becomes an extra output, with a transposition that doubles the time.
@@ -49,5 +40,4 @@ def compile_scores(model: Grader) -> tuple[Scorer, Scorer | None]:
 
         return scores
 
-    has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    return scorer("f32"), scorer("bf16") if has_bfloat16 else None
+    return scorer("f32"), scorer("bf16") if libraries.may_use_bfloat16() else None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from fundus_tf.evaluation.cutoffs import to_grades
+from fundus_tf.evaluation.cutoffs import reached, to_grades
 from fundus_tf.images.decode import Photograph
 from fundus_tf.images.field import to_photograph, uncrop
 from fundus_tf.settings import Settings
@@ -52,7 +52,7 @@ class Explanation:
     @property
     def decisions(self) -> np.ndarray:
         """Whether each label's probability reaches its cut-off."""
-        return self.probabilities >= np.array(self.settings.cutoffs, np.float32)
+        return reached(self.probabilities, self.settings.cutoffs)
 
     @property
     def logits(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from filelock import FileLock
 from google.protobuf.wrappers_pb2 import BytesValue
 
 from fundus_tf.errors import Status
-from fundus_tf.evaluation.cutoffs import to_grades
+from fundus_tf.evaluation.cutoffs import reached, to_grades
 from fundus_tf.grader import Grader
 from fundus_tf.inference.explanation import framed_maps, pixel_positions
 from fundus_tf.inference.graph_decode import decode
@@ -121,7 +121,7 @@ class _Signatures:
                 "clue_positions": pixel_positions(
                     evidence.positions[0], item["crop"], item["size"]
                 ),
-                "decisions": tf.cast(probabilities >= settings.cutoffs, tf.int32),
+                "decisions": tf.cast(reached(probabilities, settings.cutoffs), tf.int32),
                 "grade": to_grades(probabilities, settings.cutoffs),
             }
             if with_maps:

@@ -6,8 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 import tensorflow as tf
+from scipy.special import expit, logit
 
+from fundus_tf import libraries
 from fundus_tf.errors import InputError, Refused, Status
+from fundus_tf.evaluation.cutoffs import reached
 from fundus_tf.grader import Grader
 from fundus_tf.inference import engine
 from fundus_tf.inference.explanation import Explanation
@@ -20,7 +23,9 @@ Result = TypeVar("Result")
 ENGINE_FROM = 128  # photographs; for fewer, compiling costs more than it saves
 _PROBES = 12
 _MOST_DRIFT = 0.02  # that bfloat16 may move a probability
-_PROBE_DRIFT = _MOST_DRIFT / 5  # the worst of thousands is several times the worst of a few
+_SAFETY = 3  # the worst drift of thousands of photographs, over the worst of the probes
+_WORTHWHILE = 0.6  # with fewer settled in bfloat16, running the rest twice costs more than it saves
+_SATURATED = 11  # a logit beyond which a float32 probability says little about it
 
 
 class Predictor:
@@ -29,7 +34,8 @@ class Predictor:
         self.model = model
         self._exact: engine.Scorer = lambda x: model.traced("scores")(tf.constant(x, tf.float32))
         self._rounded: engine.Scorer | None = None
-        if len(paths) >= ENGINE_FROM and engine.is_available():
+        self._doubt = np.inf  # how far bfloat16 may move a logit of this model
+        if len(paths) >= ENGINE_FROM and libraries.openvino():
             spread = paths[:: len(paths) // _PROBES][:_PROBES]
             read = each_photograph(
                 lambda path: model.preparation.read(path)[1], spread, "Compiling"
@@ -41,19 +47,19 @@ class Predictor:
         return self._rounded is not None
 
     def accelerate(self, probes: Sequence[np.ndarray]) -> None:
-        """Use the engine; in bfloat16 only if that hardly moves this model on these images."""
+        """Use the engine, and learn from these images what bfloat16 does to this model."""
         self._exact, rounded = engine.compile_scores(self.model)
-
-        def agrees(scorer: engine.Scorer, image: np.ndarray) -> bool:
-            drift = self._decided(scorer, image)[1] - self._decided(self._exact, image)[1]
-            return np.abs(drift).max() < _PROBE_DRIFT
-
-        if (
-            rounded
-            and len(probes) >= _PROBES / 2
-            and all(agrees(rounded, image) for image in probes)
-        ):
-            self._rounded = rounded
+        if not (rounded and len(probes)):
+            return
+        exact, rough = (
+            np.array([self._decided(scorer, image)[1] for image in probes])
+            for scorer in (self._exact, rounded)
+        )
+        telling = np.abs(logit(exact)) < _SATURATED
+        if telling.any(1).sum() >= _PROBES / 2:
+            self._doubt = _SAFETY * np.abs(logit(rough[telling]) - logit(exact[telling])).max()
+            if np.mean([self._is_settled(found) for found in rough]) >= _WORTHWHILE:
+                self._rounded = rounded
 
     def probabilities(self, path: Path) -> np.ndarray:
         return self.score(self.model.preparation.read(path)[1])[1]
@@ -68,10 +74,16 @@ class Predictor:
         """The network's scores for one prepared image, and the probabilities that they give."""
         if self._rounded:
             scores, probabilities = self._decided(self._rounded, image)
-            # Near a cut-off, rounding could change the grade, so float32 has the last word.
-            if np.abs(probabilities - self.model.settings.cutoffs).min() > _MOST_DRIFT:
+            if self._is_settled(probabilities):
                 return scores, probabilities
         return self._decided(self._exact, image)
+
+    def _is_settled(self, rough: np.ndarray) -> bool:
+        """Whether float32 would give the same decisions, and nearly the same probabilities."""
+        low, high = (expit(logit(rough) + shift) for shift in (-self._doubt, self._doubt))
+        cutoffs = self.model.settings.cutoffs
+        is_close = np.maximum(high - rough, rough - low) < _MOST_DRIFT
+        return bool(np.all(is_close & (reached(low, cutoffs) == reached(high, cutoffs))))
 
     def _decided(self, scorer: engine.Scorer, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:
         scores = scorer(image[None])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fundus_tf.datasets.vocabulary import patient_and_eye
 from fundus_tf.errors import Status
-from fundus_tf.evaluation.cutoffs import to_grades
+from fundus_tf.evaluation.cutoffs import reached, to_grades
 from fundus_tf.settings import Settings
 
 
@@ -46,9 +46,7 @@ def _results(probabilities: np.ndarray, settings: Settings) -> pd.DataFrame:
     if settings.is_icdr:
         decided = pd.DataFrame({"grade": to_grades(probabilities, settings.cutoffs).numpy()})
     else:
-        decided = pd.DataFrame(
-            probabilities >= np.array(settings.cutoffs, np.float32), columns=settings.labels
-        )
+        decided = pd.DataFrame(reached(probabilities, settings.cutoffs), columns=settings.labels)
     decided = decided.astype("Int64")
     decided[np.isnan(probabilities[:, 0])] = pd.NA
     return pd.concat(

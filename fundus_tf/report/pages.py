@@ -11,7 +11,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from fundus_tf.errors import Status
-from fundus_tf.evaluation.cutoffs import to_grades
+from fundus_tf.evaluation.cutoffs import reached, to_grades
 from fundus_tf.grader import Grader
 from fundus_tf.inference.explanation import Explanation
 from fundus_tf.inference.table import probability_columns
@@ -105,7 +105,7 @@ def _levels(probabilities: np.ndarray, settings: Settings) -> np.ndarray:
     """The grade; for unrelated labels, how many are reached."""
     if settings.has_grade:
         return to_grades(probabilities, settings.cutoffs).numpy()
-    return (probabilities >= np.array(settings.cutoffs, np.float32)).sum(-1)
+    return reached(probabilities, settings.cutoffs).sum(-1)
 
 
 def _level_name(level: int, settings: Settings) -> str:

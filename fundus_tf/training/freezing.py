@@ -4,6 +4,8 @@ import re
 
 import keras
 
+from fundus_tf.networks import layers_of
+
 
 def freeze_batch_norm(network: keras.Model) -> None:
     for layer in layers_of(network):
@@ -24,10 +26,3 @@ def freeze_first_blocks(network: keras.Model) -> None:
     for layer in layers_of(network):
         if re.match(r"stem_|block[12][a-z]_", layer.name):
             layer.trainable = False
-
-
-def layers_of(network: keras.Layer) -> list[keras.Layer]:
-    """The layers of a model and of the models within it."""
-    if not isinstance(network, keras.Model):
-        return [network]
-    return [layer for part in network.layers for layer in layers_of(part)]

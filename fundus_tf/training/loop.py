@@ -15,10 +15,11 @@ from fundus_tf.datasets.examples import worst_per_eye
 from fundus_tf.errors import InputError
 from fundus_tf.evaluation.image_level import cross_entropy, mean_auc
 from fundus_tf.grader import Grader
+from fundus_tf.networks import layers_of
+from fundus_tf.precision import quick_convolutions
 from fundus_tf.progress import say, track
 from fundus_tf.training.checkpoint import Checkpoint, restore, values_of
 from fundus_tf.training.distribute import distributed_batches
-from fundus_tf.training.freezing import layers_of
 from fundus_tf.training.optimizer import StageAdam
 from fundus_tf.training.recipe import Recipe, Stage
 
@@ -47,7 +48,8 @@ class Trainer:
             fitted = self._compiled(stage)
             if state.optimizer:
                 restore(fitted.optimizer.variables, state.optimizer)
-            step, predict = self._on_replicas(fitted.train_step), self.predictor(fitted)
+            step = self._on_replicas(quick_convolutions(fitted)(fitted.train_step))
+            predict = self.predictor(fitted)
             finished = False
             while not finished:
                 started = time.perf_counter()

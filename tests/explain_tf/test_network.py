@@ -8,7 +8,7 @@ from explain_tf import ExplAIn, InputError, recipes
 from explain_tf.colours import isomap_colours
 from explain_tf.network import library_fpn
 from fundus_tf import imagenet
-from fundus_tf.training.freezing import layers_of
+from fundus_tf.networks import layers_of
 from tests.pictures import planted
 
 

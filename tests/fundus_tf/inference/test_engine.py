@@ -3,11 +3,12 @@ import pytest
 
 import explain_tf
 import eyewes_tf
+from fundus_tf import libraries
 from fundus_tf.inference import engine
 from fundus_tf.inference.predictor import ENGINE_FROM, Predictor
 from tests.pictures import planted, tiny_explain, tiny_eyewes
 
-pytestmark = pytest.mark.skipif(not engine.is_available(), reason="the engine is not used here")
+pytestmark = pytest.mark.skipif(not libraries.openvino(), reason="the engine is not used here")
 
 # Every attempt to reach the network, or to start a process that might, is noted and stopped.
 WATCHED = """
@@ -38,18 +39,31 @@ def test_the_exact_engine_gives_what_keras_gives(build):
 
 
 @pytest.mark.parametrize(
-    ("error", "cutoff", "is_used"), [(0.01, 0.9, True), (0.01, 0.51, False), (0.1, 0.9, False)]
+    ("logit", "error", "cutoff", "is_used"),
+    [
+        (0, 0.01, 0.9, True),
+        (0, 0.01, 0.505, False),  # it could cross the cut-off
+        (0, 0.1, 0.9, False),  # it could move the probability too far
+        (5, 0.1, 0.9, True),  # the same error is harmless on a clear case
+        (20, 0.1, 0.9, False),  # the probes say nothing about the error
+    ],
 )
-def test_rounding_is_used_only_when_small_and_far_from_a_cutoff(
-    monkeypatch, error, cutoff, is_used
-):
-    scorers = [lambda _, logit=logit: np.full((1, 2, 2, 1), logit, "f") for logit in (0, error)]
+def test_rounding_is_kept_only_where_it_is_harmless(monkeypatch, logit, error, cutoff, is_used):
+    scorers = [lambda _, z=z: np.full((1, 2, 2, 1), z, "f") for z in (logit, logit + error)]
     monkeypatch.setattr(engine, "compile_scores", lambda model: scorers)
     model, images = tiny_eyewes(), planted(12)[0]
     model.configure(cutoffs=[cutoff])
     predictor = Predictor(model)
     predictor.accelerate(images)
-    assert (predictor.score(images[0])[1][0] > 0.5) == is_used
+    assert (predictor.score(images[0])[0].max() > logit) == is_used
+
+
+def test_an_unclear_photograph_among_clear_ones_is_run_in_float32(monkeypatch):
+    scorers = [lambda z, error=error: np.float32(z + error) for error in (0, 0.1)]
+    monkeypatch.setattr(engine, "compile_scores", lambda model: scorers)
+    predictor = Predictor(tiny_eyewes())
+    predictor.accelerate(np.full((12, 1, 1, 1), 5))
+    assert [predictor.score(np.full((1, 1, 1), z))[0].item() > z for z in (-5, 1)] == [True, False]
 
 
 @pytest.mark.parametrize("package", [explain_tf, eyewes_tf])

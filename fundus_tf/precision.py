@@ -1,0 +1,34 @@
+"""bfloat16 for the wide convolutions of a training step, on a CPU that has it."""
+
+import contextlib
+from collections.abc import Iterator
+
+import keras
+
+from fundus_tf.libraries import may_use_bfloat16
+from fundus_tf.networks import layers_of
+
+_WIDE = 280  # multiplications per value read or written, from which the casts pay
+
+
+@contextlib.contextmanager
+def quick_convolutions(model: keras.Model) -> Iterator[None]:
+    """Holds while a step is traced. Weights, losses, predictions and saved files stay float32."""
+    wide = [layer for layer in layers_of(model) if _is_wide(layer)]
+    if wide and not may_use_bfloat16():
+        wide = []
+    for layer in wide:
+        layer.dtype_policy = "mixed_bfloat16"
+    try:
+        yield
+    finally:
+        for layer in wide:
+            layer.dtype_policy = "float32"
+
+
+def _is_wide(layer: keras.Layer) -> bool:
+    shape = layer.kernel.shape if hasattr(layer, "kernel") else ()
+    if len(shape) != 4 or layer.dtype_policy.name != "float32":
+        return False
+    rows, columns, inputs, outputs = shape
+    return rows * columns * inputs * outputs / (inputs + outputs) >= _WIDE
