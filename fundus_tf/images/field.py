@@ -50,7 +50,7 @@ def find_field(pixels: tf.Tensor) -> Field:
     visible = tf.reduce_sum(traced(middles, _OUTWARDS) * across, 1)
 
     centre = tf.where(found, centre, (visible[:2] + visible[2:]) / 2)
-    radii = tf.where(found, radii, tf.norm(visible[2:] - visible[:2]) / 2)
+    radii = tf.where(found, radii, tf.maximum(tf.norm(visible[2:] - visible[:2]) / 2, 1))
     crop = tf.concat([centre - radii, centre + radii], 0)
     return Field(crop / tf.tile(small, [2]), visible / tf.tile(small, [2]), found)
 

@@ -59,41 +59,23 @@ class _Signatures:
 
     def prepared(self, images: tf.Tensor) -> Tensors:
         count = tf.shape(images)[0]
-        return self._respond(self._unread(count, Status.OK) | {"image": images}, with_maps=False)
-
-    def _unread(self, count: tf.Tensor, status: str) -> Tensors:
-        size = self.model.image_size
-        return {
-            "image": tf.zeros([count, size, size, 3], tf.uint8),
+        batch = {
+            "image": images,
             "crop": tf.tile([[0.0, 0.0, 1.0, 1.0]], [count, 1]),
-            "size": tf.fill([count, 2], size),
-            "status": tf.fill([count], str(status)),
+            "size": tf.fill([count, 2], self.model.image_size),
+            "status": tf.fill([count], str(Status.OK)),
         }
+        return self._respond(batch, with_maps=False)
 
     def _prepare(self, image_bytes: tf.Tensor) -> Tensors:
-        """A graph can't catch errors, but a dataset can skip the photographs that raise them."""
-
-        def prepare(index: tf.Tensor, data: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
-            pixels, size, too_large = decode(data, self.model.image_size)
+        def prepare(data: tf.Tensor) -> Tensors:
+            pixels, size, decoded = decode(data, self.model.image_size)
             image, crop, status = self.model.preparation(pixels)
-            status = tf.where(too_large, str(Status.TOO_LARGE), status)
-            return index, {"image": image, "crop": crop, "size": size, "status": status}
+            status = tf.where(decoded == str(Status.OK), status, decoded)
+            return {"image": image, "crop": crop, "size": size, "status": status}
 
-        def place(batch: Tensors, item: tuple[tf.Tensor, Tensors]) -> Tensors:
-            index, found = item
-            return {
-                name: tf.tensor_scatter_nd_update(batch[name], [[index]], found[name][None])
-                for name in batch
-            }
-
-        photographs = tf.data.Dataset.from_tensor_slices(image_bytes).enumerate()
-        readable = photographs.map(prepare, num_parallel_calls=4).ignore_errors()
-        # Rewriting the pipeline would take longer, on every request, than running it.
-        options = tf.data.Options()
-        options.autotune.enabled = False
-        options.experimental_optimization.apply_default_optimizations = False
-        unread = self._unread(tf.size(image_bytes), Status.UNREADABLE)
-        return readable.with_options(options).reduce(unread, place)
+        kinds = {"image": tf.uint8, "crop": tf.float32, "size": tf.int32, "status": tf.string}
+        return tf.map_fn(prepare, image_bytes, fn_output_signature=kinds, parallel_iterations=4)
 
     def _respond(self, batch: Tensors, with_maps: bool) -> Tensors:
         settings = self.model.settings

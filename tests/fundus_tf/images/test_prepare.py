@@ -15,6 +15,7 @@ from tests.pictures import retina, save
 
 PREPARATION = Preparation("fundus", 224)
 traced_field = tf.function(find_field, [tf.TensorSpec([None, None, 3], tf.uint8)], autograph=False)
+traced_preparation = tf.function(PREPARATION, traced_field.input_signature, autograph=False)
 DISC = cv2.circle(np.zeros((480, 480, 1), "uint8"), (240, 240), 232, 1, -1)
 
 
@@ -50,6 +51,15 @@ def test_photograph_to_model_and_back(
     assert np.abs(centre_of(seen) - to_model(point, crop)).max() < 0.002
     assert np.abs(centre_of(uncrop(seen, crop, [height, width])) - point).max() < 0.002
     np.testing.assert_allclose(to_photograph(to_model(point, crop), crop), point, atol=1e-5)
+
+
+@given(st.integers(1, 700), st.integers(1, 700), st.integers(0, 99), st.floats(0, 1))
+def test_no_picture_makes_the_graph_raise(height, width, seed, lit):
+    """In a SavedModel, an error would fail the whole batch."""
+    random = np.random.default_rng(seed)
+    patches = (random.random((6, 6, 1)) < lit) * random.integers(0, 256, (6, 6, 3))
+    picture = cv2.resize(patches.astype("uint8"), (width, height), interpolation=cv2.INTER_NEAREST)
+    assert traced_preparation(picture).status != Status.OK
 
 
 def centre_of(plane):
