@@ -18,6 +18,7 @@ setup(
     install_requires=[line for line in REQUIREMENTS if line and not line.startswith("#")],
     extras_require={
         "dev": ["hypothesis", "import-linter", "mypy", "openpyxl", "playwright", "pytest", "ruff"],
+        "crf": ["pydensecrf2"],
         "benchmark": ["segmentation-models-pytorch"],
     },
     entry_points={

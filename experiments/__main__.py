@@ -1,46 +1,76 @@
-"""python -m experiments NAME --out DIR --data FOLDER."""
+"""python -m experiments NAME --out DIR --data FOLDER. docs/experiments.md is the manual."""
 
+import ast
 import importlib
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
+from fundus_tf.cli.app import with_settings
 from fundus_tf.cli.running import running
 from fundus_tf.outputs import write_table
 
-EXPERIMENTS = {
-    "benchmark": "our speed beside the papers' stack",
-    "scaling": "the time of each interface at 1, 100 and 2,500 photographs",
-    "memory": "peak memory at 2,500 and 25,000 photographs",
-    "refusals": "what the gradability check refuses, and what it lets through",
-    "forms": "whether each form of a photograph gets the same grade",
-    "pointing": "how often EyeWeS' strongest patch holds a microaneurysm",
-}
+REPRODUCTIONS = (
+    *(f"explain_table{n}" for n in (1, 2, 3)),
+    *(f"explain_figure{n}" for n in range(2, 8)),
+    *(f"eyewes_table{n}" for n in (1, 2, 3)),
+    *(f"eyewes_figure{n}" for n in (3, 4, 5)),
+)
+MEASUREMENTS = ("benchmark", "scaling", "memory", "refusals", "forms", "pointing")
 
 
 def main(
-    name: Annotated[str, typer.Argument(help="The experiment to run.")] = "",
-    out: Annotated[Path, typer.Option(help="The folder for NAME.csv.")] = Path("results"),
-    data: Annotated[list[Path] | None, typer.Option(help="The data sets that it needs.")] = None,
-    only: Annotated[str, typer.Option(help="Only the rows with this in their name.")] = "",
-    show: Annotated[bool, typer.Option("--list", help="List the experiments.")] = False,
+    name: Annotated[str, Argument(help="The experiment to run.")] = "",
+    out: Annotated[Path, Option(help="The folder for results and models.")] = Path("results"),
+    data: Annotated[list[Path] | None, Option(help="A download, or a folder of them.")] = None,
+    scale: Annotated[str, Option(help="small, or paper.")] = "small",
+    seeds: Annotated[int, Option(min=1, help="Repeat with so many seeds.")] = 1,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change the scale.")
+    ] = None,
+    estimate: Annotated[bool, Option("--estimate", help="Only estimate the cost.")] = False,
+    only: Annotated[str, Option(help="Only a measurement's rows with this in their name.")] = "",
+    show: Annotated[bool, Option("--list", help="List the experiments.")] = False,
 ) -> None:
-    if show or name not in EXPERIMENTS:
-        typer.echo("\n".join(f"{key:10} {about}" for key, about in EXPERIMENTS.items()))
+    if show or name not in (*REPRODUCTIONS, "all", *MEASUREMENTS):
+        typer.echo(_listing())
         raise typer.Exit(0 if show else 2)
+    changes = with_settings(settings)
     with running():
-        import pandas as pd
+        if name in MEASUREMENTS:
+            return _measure(name, data or [], only, out)
+        from experiments.study.command import reproduce
 
-        rows = []
-        for row in importlib.import_module(f"experiments.{name}").run(data or [], only):
-            typer.echo(
-                ", ".join(
-                    f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}" for k, v in row.items()
-                )
-            )
-            rows.append(row)
-            write_table(out / f"{name}.csv", pd.DataFrame(rows))
+        names = REPRODUCTIONS if name == "all" else [name]
+        for text in reproduce(names, data or [], out, scale, seeds, changes):
+            typer.echo(text)
+            if estimate:
+                break
+    return None
+
+
+def _listing() -> str:
+    def title(name: str) -> str:
+        """Read and not imported, which would load TensorFlow."""
+        source = Path(__file__).with_name(f"{name}.py").read_text(encoding="utf-8")
+        return (ast.get_docstring(ast.parse(source)) or "").splitlines()[0]
+
+    titles = {name: title(name) for name in REPRODUCTIONS} | {"all": "Every one of the above."}
+    titles |= {name: title(name) for name in MEASUREMENTS}
+    return "\n".join(f"{name:16} {about}" for name, about in titles.items())
+
+
+def _measure(name: str, data: list[Path], only: str, out: Path) -> None:
+    import pandas as pd
+
+    rows = []
+    for row in importlib.import_module(f"experiments.{name}").run(data, only):
+        cells = (f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}" for k, v in row.items())
+        typer.echo(", ".join(cells))
+        rows.append(row)
+        write_table(out / f"{name}.csv", pd.DataFrame(rows))
 
 
 if __name__ == "__main__":

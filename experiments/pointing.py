@@ -37,7 +37,8 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
         found: dict[str, list[tuple[bool, float]]] = {name: [] for name in windows}
         for example in examples:
             result = model.explain(example.path)
-            lesions = mask_on_grid((example.masks or {})["microaneurysms"], result, least=0)
+            mask = (example.masks or {})["microaneurysms"]
+            lesions = mask_on_grid(mask, result.photograph, result.crop, size, least=0)
             x, y = (result.positions[0] * size).astype(int).clip(0, size - 1)
             # Chance is a centre drawn at random from the field of view.
             disc = cv2.circle(np.zeros((size, size), np.uint8), (size // 2,) * 2, size // 2, 1, -1)

@@ -19,7 +19,7 @@ def fix_colours(model: ExplAIn, validation: "Split") -> None:
     random, vectors = np.random.default_rng(0), []
     for index in np.argsort(-validation.targets.sum(1), kind="stable")[:_PHOTOGRAPHS]:
         image = validation.entries[index].image()[None].astype(np.float32)
-        maps = model.evidence(model.traced("scores")(image)).maps.numpy()
+        maps = model.traced("lesion_maps")(image).numpy()
         foreground = (
             maps[..., BACKGROUND + 1 :].reshape(-1, maps.shape[-1] - 1).astype(float) + 1e-12
         )

@@ -10,12 +10,11 @@ from keras import KerasTensor as Tensor
 from keras import layers, ops
 
 from explain_tf import losses
+from explain_tf.activations import classifier_grad_cam
 from explain_tf.layers import BACKGROUND, MaxSummary, SquaredDense
 from explain_tf.network import encoder_and_decoder
 from fundus_tf.grader import Evidence, Grader, Rules, as_rgb, peak_positions
 from fundus_tf.settings import Settings, label_names
-
-_LOSS_NAMES = ("primary", "auxiliary", "occlusion", "sparsity")
 
 
 @keras.saving.register_keras_serializable("explain_tf")
@@ -37,6 +36,7 @@ class ExplAIn(Grader):
     """
 
     method_name = "ExplAIn"
+    loss_names: tuple[str, ...] = ("primary", "auxiliary", "occlusion", "sparsity")
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class ExplAIn(Grader):
         super().__init__(inputs=images, outputs=rule(summary(maps)), **kwargs)
         self.encoder, self.decoder, self.auxiliary_head = encoder, decoder, auxiliary_head
         self.softmax, self.max_summary, self.rule = softmax, summary, rule
-        self.loss_trackers = [keras.metrics.Mean(name=f"{name}_loss") for name in _LOSS_NAMES]
+        self.loss_trackers = [keras.metrics.Mean(name=f"{name}_loss") for name in self.loss_names]
 
         # Config
         self.alpha, self.beta, self.gamma = alpha, beta, gamma
@@ -103,6 +103,9 @@ class ExplAIn(Grader):
         positions = (peak_positions(maps)[:, BACKGROUND + 1 :] + 0.5) / self.image_size
         strengths, biases = self.rule.clue_strengths(peaks), ops.convert_to_tensor(self.rule.bias)
         return Evidence(self.rule(peaks), maps, peaks, positions, strengths, biases)
+
+    def grad_cam(self, images: Tensor) -> Tensor:
+        return classifier_grad_cam(self.encoder, self.auxiliary_head, images)
 
     def rules(self) -> Rules:
         return Rules(np.square(self.rule.kernel.numpy()), self.rule.bias.numpy())
@@ -130,32 +133,36 @@ class ExplAIn(Grader):
         maps = self.softmax(self.decoder(features, training=training))
         probabilities = self.rule(self.max_summary(maps))
         judged = self.auxiliary_head(features[-1])
-        # The occluded pass must not move the batch-norm statistics.
-        occluded = self.encoder(losses.occlude(images, maps), training=False)[-1]
 
         replicas = tf.distribute.get_strategy().num_replicas_in_sync
         targets = labels + self.distillation * (ops.stop_gradient(judged) - labels)
         primary = replicas * self.compute_loss(images, targets, probabilities, weights, training)
-        occlusion_loss = (
-            losses.local_occlusion_loss if self.local_occlusion else losses.occlusion_loss
-        )
-        per_image = (
-            keras.losses.binary_crossentropy(labels, judged),
-            occlusion_loss(self.auxiliary_head, occluded),
-            losses.contrast_sparsity_loss(maps, images, labels)
-            if self.contrast_sparsity
-            else losses.sparsity_loss(maps),
-        )
+        terms = [
+            (self.alpha, keras.losses.binary_crossentropy(labels, judged)),
+            *self.background_losses(images, labels, maps),
+        ]
         scale = 1.0 if weights is None else ops.reshape(ops.cast(weights, "float32"), (-1,))
-        auxiliary, occlusion, sparsity = (ops.mean(scale * values) for values in per_image)
-        total = primary + self.alpha * auxiliary + self.beta * occlusion + self.gamma * sparsity
+        means = [ops.mean(scale * per_image) for _, per_image in terms]
+        total = primary + sum(factor * mean for (factor, _), mean in zip(terms, means, strict=True))
 
         trackers = (self._loss_tracker, *self.loss_trackers)
-        for tracker, value in zip(
-            trackers, (total, primary, auxiliary, occlusion, sparsity), strict=True
-        ):
+        for tracker, value in zip(trackers, (total, primary, *means), strict=True):
             tracker.update_state(value, sample_weight=ops.shape(images)[0])
         return total / replicas, probabilities
+
+    def background_losses(
+        self, images: Tensor, labels: Tensor, maps: Tensor
+    ) -> list[tuple[float, Tensor]]:
+        """What makes P₁ the background (§3.4): each loss's weight, and its value per image."""
+        # The occluded pass must not move the batch-norm statistics.
+        occluded = self.encoder(losses.occlude(images, maps), training=False)[-1]
+        occlusion = losses.local_occlusion_loss if self.local_occlusion else losses.occlusion_loss
+        sparsity = (
+            losses.contrast_sparsity_loss(maps, images, labels)
+            if self.contrast_sparsity
+            else losses.sparsity_loss(maps)
+        )
+        return [(self.beta, occlusion(self.auxiliary_head, occluded)), (self.gamma, sparsity)]
 
     def get_config(self) -> dict[str, Any]:
         names = ("alpha", "beta", "gamma", "local_occlusion", "contrast_sparsity", "distillation")

@@ -18,11 +18,15 @@ def everything(model: ExplAIn) -> keras.Model:
     return model
 
 
+def classifier(model: ExplAIn) -> keras.Model:
+    """The encoder and the auxiliary head alone."""
+    return keras.Model(model.input, model.auxiliary_head(model.encoder(model.input)[-1]))
+
+
 def judge(model: ExplAIn) -> keras.Model:
-    """The encoder and the auxiliary head, as a plain classifier."""
     steady(model.encoder)
     freeze_first_blocks(model.encoder)
-    return keras.Model(model.input, model.auxiliary_head(model.encoder(model.input)[-1]))
+    return classifier(model)
 
 
 def maps_and_rules(model: ExplAIn) -> keras.Model:

@@ -12,6 +12,7 @@ from eyewes_tf.applications import application, scale_input
 from eyewes_tf.attention import attention_map
 from eyewes_tf.cuts import FULL, cut_network
 from eyewes_tf.receptive_field import output_field
+from fundus_tf.evaluation.grad_cam import grad_cam
 from fundus_tf.grader import Evidence, Grader, peak_positions
 from fundus_tf.networks import at_size
 from fundus_tf.settings import Settings, label_names
@@ -94,6 +95,12 @@ class EyeWeS(Grader):
         return Evidence(
             probabilities, maps, probabilities, (centres + 0.5) / size, strengths, biases
         )
+
+    def grad_cam(self, images: Tensor) -> Tensor:
+        def logits(features: Tensor) -> Tensor:
+            return ops.max(self.head(features, training=False), axis=(1, 2))
+
+        return grad_cam(self.features(images, training=False), logits, self.image_size)
 
     def get_config(self) -> dict[str, Any]:
         return self.config_with(self.features, self.head) | {

@@ -59,6 +59,14 @@ class Grader(keras.Model):
     def evidence(self, scores: Tensor) -> Evidence:
         raise NotImplementedError
 
+    def lesion_maps(self, images: Tensor) -> Tensor:
+        """`[batch, size, size, M]`, the background first."""
+        return self.evidence(self.scores(images)).maps
+
+    def grad_cam(self, images: Tensor) -> Tensor:
+        """The usual heat map, `[batch, size, size]`, to compare the method's own maps with."""
+        raise NotImplementedError
+
     def rules(self) -> Rules | None:
         """None for a method that has no rule layer."""
         return None
@@ -113,7 +121,7 @@ class Grader(keras.Model):
         return export(self, Path(folder))
 
     def traced(self, method: str) -> Callable[[Any], Any]:
-        """One of the three methods above as a graph, which follows the weights as they change."""
+        """One of the methods above as a graph, which follows the weights as they change."""
         return self._graphs(method)
 
     @functools.cached_property

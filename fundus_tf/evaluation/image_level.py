@@ -1,16 +1,32 @@
 """How well eyes are labelled and graded (ExplAIn §4.6.1 and §5), with bootstrap intervals."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.metrics import confusion_matrix
 
+from fundus_tf.datasets.examples import Example, eyes, targets, worst_per_eye
 from fundus_tf.evaluation.curves import Counts
 from fundus_tf.evaluation.cutoffs import quadratic_kappa, reached, to_grades
 
 SENSITIVITIES = (0.9, 0.95, 1.0)
 _RESAMPLES = 1000
+
+
+class EyeScores(NamedTuple):
+    """A row per eye, with each label's maximum over its photographs (ExplAIn §4.3)."""
+
+    truth: np.ndarray
+    probabilities: np.ndarray
+    patients: np.ndarray
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], found: np.ndarray, labels: Sequence[str]) -> Self:
+        groups = eyes(examples)
+        patients = np.array([examples[eye[0]].patient or f"#{eye[0]}" for eye in groups])
+        truth = worst_per_eye(targets(examples, labels), groups)
+        return cls(truth, worst_per_eye(found, groups), patients)
 
 
 def mean_auc(truth: np.ndarray, probabilities: np.ndarray) -> float:

@@ -10,8 +10,8 @@ import numpy as np
 from fundus_tf.errors import InputError
 from fundus_tf.evaluation.curves import Counts
 from fundus_tf.evaluation.image_level import with_intervals
+from fundus_tf.images.decode import Photograph
 from fundus_tf.images.field import resample
-from fundus_tf.inference.explanation import Explanation
 
 COMBINED = "all lesions"
 _BINS, _LOGIT_RANGE = 1024, 16.0  # scores are counted in bins, which replaces sorting them
@@ -20,17 +20,19 @@ _BINS, _LOGIT_RANGE = 1024, 16.0  # scores are counted in bins, which replaces s
 Histograms = dict[str, np.ndarray]
 
 
-def mask_on_grid(path: Path | None, result: Explanation, least: float = 0.25) -> np.ndarray:
-    """The pixels of the result's maps that a mask file covers by more than the share `least`."""
-    grid = result.maps.shape[:2]
+def mask_on_grid(
+    path: Path | None, photograph: Photograph, crop: np.ndarray, size: int, least: float = 0.25
+) -> np.ndarray:
+    """The pixels of the model's input that a mask file covers by more than the share `least`."""
+    grid = (size, size)
     if path is None:
         return np.zeros(grid, bool)
     mask = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)
-    if mask is None or mask.shape[::-1] != result.photograph.size:
+    if mask is None or mask.shape[::-1] != photograph.size:
         raise InputError(f"{path} is damaged, or its size is not that of its photograph.")
     marked = cv2.compare(mask, 0, cv2.CMP_GT)
-    small = cv2.resize(marked, result.photograph.pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
-    return resample(small[..., None], result.crop, grid, "box").numpy()[..., 0] > 255 * least
+    small = cv2.resize(marked, photograph.pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
+    return resample(small[..., None], crop, grid, "box").numpy()[..., 0] > 255 * least
 
 
 def histograms(maps: np.ndarray, masks: Mapping[str, np.ndarray]) -> Histograms:

@@ -14,7 +14,7 @@ Curves = Mapping[str, Mapping[str, Counts]]  # by panel, then by line
 
 
 def plot_history(history: pd.DataFrame, path: Path) -> None:
-    figure, (losses, areas) = _panels(2)
+    figure, (losses, areas) = panels_of(2)
     history = history.set_axis(range(1, len(history) + 1))
     history.filter(like="loss").plot(ax=losses, logy=True, marker=".", title="Losses")
     history["val_auc"].plot(ax=areas, marker=".", title="Validation AUC")
@@ -22,7 +22,7 @@ def plot_history(history: pd.DataFrame, path: Path) -> None:
         axes.set_xlabel(f"epoch ({', then '.join(history['stage'].unique())})")
         for start in history.index[history["epoch"] == 1][1:]:
             axes.axvline(start - 0.5, color="grey", linestyle=":")
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def plot_roc(curves: Curves, path: Path) -> None:
@@ -36,42 +36,42 @@ def plot_precision_recall(curves: Curves, path: Path) -> None:
 
 
 def plot_confusion(matrices: Mapping[str, list], names: Sequence[str], path: Path) -> None:
-    figure, panels = _panels(len(matrices))
+    figure, panels = panels_of(len(matrices))
     for axes, (title, matrix) in zip(panels, matrices.items(), strict=True):
         axes.imshow(matrix, cmap="Blues", vmax=1.6 * np.max(matrix))
         for (row, column), count in np.ndenumerate(matrix):
             axes.text(column, row, count, ha="center", va="center")
-        axes.set_xticks(range(len(names)), map(_literal, names), rotation=30, ha="right")
-        axes.set_yticks(range(len(names)), map(_literal, names))
-        axes.set(title=_literal(title), xlabel="predicted", ylabel="true")
-    _save(figure, path)
+        axes.set_xticks(range(len(names)), map(literal, names), rotation=30, ha="right")
+        axes.set_yticks(range(len(names)), map(literal, names))
+        axes.set(title=literal(title), xlabel="predicted", ylabel="true")
+    save_figure(figure, path)
 
 
 def _plot_curves(
     curves: Curves, path: Path, points: Callable, area: Callable, x: str, y: str, area_name: str
 ) -> None:
-    figure, panels = _panels(len(curves))
+    figure, panels = panels_of(len(curves))
     for axes, (title, lines) in zip(panels, curves.items(), strict=True):
         for name, counts in lines.items():
             if counts.is_defined:
-                label = f"{_literal(name)} ({area_name} {area(counts):.3f})"
+                label = f"{literal(name)} ({area_name} {area(counts):.3f})"
                 axes.plot(*points(counts), label=label)
-        axes.set(title=_literal(title), xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, 1.01))
+        axes.set(title=literal(title), xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, 1.01))
         if axes.lines:
             axes.legend(fontsize="small")
-    _save(figure, path)
+    save_figure(figure, path)
 
 
-def _panels(count: int) -> tuple[Figure, np.ndarray]:
+def panels_of(count: int) -> tuple[Figure, np.ndarray]:
     figure = Figure((5.2 * count, 4.6), layout="constrained")
     return figure, figure.subplots(1, count, squeeze=False)[0]
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """Matplotlib reads text between dollar signs as a formula."""
     return text.replace("$", r"\$")
 
 
-def _save(figure: Figure, path: Path) -> None:
+def save_figure(figure: Figure, path: Path) -> None:
     with atomic(path) as partial:
         figure.savefig(partial, dpi=120)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from fundus_tf.datasets.examples import TEST, VALIDATION, Example, eyes, targets, worst_per_eye
+from fundus_tf.datasets.examples import TEST, VALIDATION, Example, targets
 from fundus_tf.datasets.layouts import Data, read_data, report_left_out
 from fundus_tf.errors import InputError
 from fundus_tf.evaluation import plots
 from fundus_tf.evaluation.curves import Counts
-from fundus_tf.evaluation.image_level import grade_metrics, label_metrics
+from fundus_tf.evaluation.image_level import EyeScores, grade_metrics, label_metrics
 from fundus_tf.evaluation.pixel_level import Histograms, histograms, mask_on_grid, pixel_metrics
 from fundus_tf.grader import Grader
 from fundus_tf.inference.predictor import Predictor, each_photograph
@@ -52,7 +52,8 @@ def evaluate(
             if example.masks is None:
                 return predictor.probabilities(example.path), None
             result = predictor.explain(example.path)
-            masks = {lesion: mask_on_grid(path, result) for lesion, path in example.masks.items()}
+            frame = (result.photograph, result.crop, model.image_size)
+            masks = {lesion: mask_on_grid(path, *frame) for lesion, path in example.masks.items()}
             return result.probabilities, histograms(result.maps, masks)
 
         outcomes = list(each_photograph(work, examples, "Evaluating"))
@@ -109,13 +110,10 @@ def _image_level(
     labelled: Sequence[tuple[Example, np.ndarray]], settings: Settings
 ) -> tuple[dict[str, Any], dict[str, Counts]]:
     """Per eye (ExplAIn §4.3), for each of the model's labels that the data can speak to."""
-    examples = [example for example, _ in labelled]
-    groups = eyes(examples)
-    truth = worst_per_eye(targets(examples, settings.labels), groups)
-    found = worst_per_eye(np.array([probabilities for _, probabilities in labelled]), groups)
-    patients = np.array([examples[eye[0]].patient or f"#{eye[0]}" for eye in groups])
+    examples, probabilities = zip(*labelled, strict=True)
+    truth, found, patients = EyeScores.of(examples, np.array(probabilities), settings.labels)
     known = np.flatnonzero(~np.isnan(truth).any(0))
-    figures: dict[str, Any] = {"eyes": len(groups)}
+    figures: dict[str, Any] = {"eyes": len(truth)}
     figures["labels"] = {
         settings.labels[n]: label_metrics(truth[:, n], found[:, n], settings.cutoffs[n], patients)
         for n in known

@@ -31,7 +31,8 @@ _TEMPLATES = jinja2.Environment(
 
 def card(result: Explanation) -> str:
     """One photograph's part of a page."""
-    view, settings, clues = pictures.field_view(result), result.settings, result.clues
+    view = pictures.field_view(result.photograph.pixels, result.crop)
+    settings, clues = result.settings, result.clues
     shown = [clue for clue in clues if clue.is_finding] or clues[:1]
     strengths = np.maximum(result.clue_strengths, 0)
     return _TEMPLATES.get_template("card.html").render(

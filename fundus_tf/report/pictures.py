@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from fundus_tf.images.field import resample
-from fundus_tf.inference.explanation import Explanation
 from fundus_tf.settings import Settings
 
 _VIEW = (128, 800)  # the least and most pixels across
@@ -39,11 +38,10 @@ def colour_code(maps: np.ndarray, settings: Settings) -> np.ndarray:
     return cv2.convertScaleAbs(cv2.cvtColor(lab, cv2.COLOR_Lab2RGB), alpha=255)
 
 
-def field_view(result: Explanation) -> np.ndarray:
+def field_view(pixels: np.ndarray, crop: np.ndarray) -> np.ndarray:
     """The photograph in the frame of the maps."""
-    pixels = result.photograph.pixels
-    side = int(np.clip((result.crop[2] - result.crop[0]) * pixels.shape[1], *_VIEW))
-    return cv2.convertScaleAbs(resample(pixels, result.crop, (side, side)).numpy())
+    side = int(np.clip((crop[2] - crop[0]) * pixels.shape[1], *_VIEW))
+    return cv2.convertScaleAbs(resample(pixels, crop, (side, side)).numpy())
 
 
 def close_up(view: np.ndarray, position: np.ndarray) -> np.ndarray:

@@ -1,0 +1,53 @@
+"""A plain classifier, the member of the black-box ensemble (ExplAIn §4.4.3)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import KerasTensor as Tensor
+from keras import ops
+
+from explain_tf import ExplAIn
+from explain_tf.activations import class_activations, classifier_grad_cam
+from fundus_tf.grader import Grader
+from fundus_tf.settings import Settings, label_names
+
+
+@keras.saving.register_keras_serializable("experiments")
+class BlackBox(Grader):
+    """ExplAIn's encoder and auxiliary head alone. It takes ExplAIn's arguments."""
+
+    method_name = "black box"
+    parts: tuple[str, ...] = ("encoder", "auxiliary_head")
+
+    def __init__(
+        self,
+        image_labels: int | tuple[str, ...] = 4,
+        preparation: str = "fundus",
+        networks: Sequence[keras.Model] | None = None,
+        name: str | None = None,
+        **options: Any,
+    ) -> None:
+        labels = label_names(image_labels)
+        if not networks:
+            whole = ExplAIn(image_labels=labels, pixel_labels=len(labels) + 1, **options)
+            networks = [getattr(whole, part) for part in self.parts]
+        encoder, head, *_ = networks
+        images = keras.Input(encoder.input_shape[1:], name="images")
+        super().__init__(inputs=images, outputs=head(encoder(images)[-1]), name=name)
+        for part, network in zip(self.parts, networks, strict=True):
+            setattr(self, part, network)
+        self.settings = Settings(preparation, labels, (0.5,) * len(labels), ("Grad-CAM",))
+
+    def scores(self, images: Tensor) -> Tensor:
+        return class_activations(self.auxiliary_head, self.encoder(images, training=False)[-1])
+
+    def decide(self, scores: Tensor) -> Tensor:
+        return ops.sigmoid(ops.mean(scores, axis=(1, 2)) + self.auxiliary_head.layers[-1].bias)
+
+    def lesion_maps(self, images: Tensor) -> Tensor:
+        heat = classifier_grad_cam(self.encoder, self.auxiliary_head, images)
+        return ops.stack([1 - heat, heat], axis=-1)
+
+    def get_config(self) -> dict[str, Any]:
+        return self.config_with(*(getattr(self, part) for part in self.parts))

@@ -1,0 +1,1 @@
+"""What the reproductions share: scales, data, trained models, scores and outputs."""

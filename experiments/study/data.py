@@ -1,0 +1,93 @@
+"""Which of the user's photographs play each of the papers' data sets."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+
+import numpy as np
+
+from fundus_tf.datasets.examples import TEST, VALIDATION, Dataset, Example
+from fundus_tf.datasets.layouts import read_data
+from fundus_tf.errors import InputError
+from fundus_tf.images.prepare import Preparation
+from fundus_tf.training.data import TrainingData, prepare_data
+
+_PUBLIC_FOLDER = re.compile("idrid|odir|eyepacs|deepdr|messidor|e.?oph?tha", re.IGNORECASE)
+
+
+class Role(StrEnum):
+    """The papers' data sets."""
+
+    TRAINING = "OPHDIAT + EyePACS"
+    OPHDIAT = "OPHDIAT evaluation set"
+    IDRID = "IDRiD test set"
+    DEEPDR = "DeepDRiD validation set"
+    MASKS = "IDRiD, 143 photographs"
+    MESSIDOR = "Messidor"
+    E_OPHTHA = "e-ophtha MA"
+    MICROANEURYSMS = "e-ophtha MA masks"
+
+
+class MissingData(InputError):
+    """A data set is not among those given."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    source: str
+    description: str
+    split: str = ""  # all of them, if empty
+    masks: str = ""  # a pattern of names, to take photographs with masks
+    per_grade: tuple[int, ...] = ()  # a sample of at most so many
+
+    def of(self, examples: Sequence[Example]) -> list[Example]:
+        chosen = [
+            e
+            for e in examples
+            if e.source.lower() == self.source.lower()
+            and self.split in ("", e.split)
+            and (e.masks and re.search(self.masks, e.path.stem) if self.masks else e.labels)
+        ]
+        if not chosen:
+            raise MissingData(f"No {self.source} in --data ({self.description}).")
+        if not self.per_grade:
+            return chosen
+        order = np.random.default_rng(0).permutation(len(chosen))
+        grades = np.array([grade_of(chosen[index]) for index in order])
+        kept = [order[grades == grade][:count] for grade, count in enumerate(self.per_grade)]
+        return [chosen[index] for index in np.sort(np.concatenate(kept))]
+
+
+def grade_of(example: Example) -> int:
+    return sum(example.labels.values())
+
+
+def read_downloads(folders: Sequence[Path]) -> list[Example]:
+    """Each folder is a download, or holds some in folders that are named after them."""
+    downloads = []
+    for folder in folders:
+        inside = [p for p in sorted(folder.glob("*/")) if _PUBLIC_FOLDER.search(p.name)]
+        downloads += inside if inside and not _PUBLIC_FOLDER.search(folder.name) else [folder]
+    return read_data(downloads).examples
+
+
+def split_up(
+    examples: list[Example],
+    labels: tuple[str, ...],
+    preparation: Preparation,
+    cache: Path,
+    shares: tuple[float, float],
+    seed: int,
+) -> TrainingData:
+    """Set aside a share for testing, then a share of the rest for validation."""
+
+    def split(examples: list[Example], share: float) -> TrainingData:
+        return prepare_data(Dataset(examples), labels, preparation, cache, share, seed)
+
+    test, validation = shares
+    if test:
+        members = split(examples, test).members
+        examples = [replace(e, split=TEST if e.split == VALIDATION else "") for e, _ in members]
+    return split(examples, validation)

@@ -1,0 +1,86 @@
+"""The training runs that each kind of model needs."""
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+from experiments.baselines.black_box import BlackBox
+from experiments.baselines.explain_cam import ExplAInCAM
+from experiments.baselines.rrm import RRM
+from experiments.study.data import Role
+from experiments.study.scales import Kind, Scale
+from explain_tf import ExplAIn
+from eyewes_tf import EyeWeS
+from eyewes_tf.cuts import FULL
+from fundus_tf.grader import Grader
+from fundus_tf.training.recipe import Recipe
+
+MODELS: dict[Kind, type[Grader]] = {
+    Kind.EXPLAIN: ExplAIn,
+    Kind.SPARSER: ExplAIn,
+    Kind.CAM: ExplAInCAM,
+    Kind.RRM: RRM,
+    Kind.BLACK_BOX: BlackBox,
+    Kind.JUDGE: BlackBox,
+    Kind.CUT: EyeWeS,
+    Kind.FULL: EyeWeS,
+}
+EYEWES_BACKBONES = {"vgg16": "VGG16", "resnet50": "ResNet50", "inception_v3": "InceptionV3"}
+GAMMA_FACTOR = 4
+_STRIDES = {"vgg16": 8, "resnet50": 4, "inception_v3": 8}  # at the paper's cuts
+
+
+class Run(NamedTuple):
+    kind: Kind
+    backbone: str
+    setting: tuple[tuple[str, Any], ...] = ()
+    repeat: int = 0
+
+    @property
+    def role(self) -> Role:
+        return Role.MESSIDOR if MODELS[self.kind] is EyeWeS else Role.TRAINING
+
+    @property
+    def title(self) -> str:
+        """As in the papers' tables."""
+        if self.role == Role.MESSIDOR:
+            return f"{self.kind} {EYEWES_BACKBONES[self.backbone]}"
+        repeat = f", repeat {self.repeat + 1}" if self.repeat else ""
+        return f"{self.kind}/{self.backbone[-2:].upper()}{repeat}"
+
+    @property
+    def folder(self) -> str:
+        setting = [f"{name}{value}" for name, value in self.setting]
+        parts = [self.kind.name, self.backbone, *setting, str(self.repeat)]
+        return "-".join(parts).replace("_", "-").lower()
+
+    def parent(self, scale: Scale) -> "Run | None":
+        """The run whose encoder and auxiliary head this one starts from."""
+        shares = Kind.JUDGE in scale.recipes and self.role == Role.TRAINING
+        is_child = shares and self.kind != Kind.JUDGE
+        return Run(Kind.JUDGE, self.backbone, repeat=self.repeat) if is_child else None
+
+    def recipe(self, scale: Scale) -> Recipe:
+        recipe = scale.recipe(self.kind).changed(backbone=self.backbone, **dict(self.setting))
+        if self.kind == Kind.SPARSER:
+            return recipe.changed(gamma=GAMMA_FACTOR * recipe.model.get("gamma", 0.1))
+        if "initial_logit" in recipe.model:  # soft pooling starts near a half, whatever the grid
+            side = recipe.model["image_size"] / _STRIDES[self.backbone]
+            recipe = recipe.changed(initial_logit=-2 * math.log(side) * (self.kind == Kind.CUT))
+        return recipe.changed(cut=FULL) if self.kind == Kind.FULL else recipe
+
+
+EYEWES_CHOICE = Run(Kind.CUT, "inception_v3")  # the model of the paper's figures
+
+
+def candidates(scale: Scale, kind: Kind) -> list[Run]:
+    """Every run that is trained to find the models of this kind (ExplAIn §4.6.2)."""
+    if MODELS[kind] is EyeWeS:
+        return [Run(kind, backbone) for backbone in EYEWES_BACKBONES]
+    searched = ("pixel_labels", "alpha", "beta") if issubclass(MODELS[kind], ExplAIn) else ()
+    grid = itertools.product(*([(name, v) for v in getattr(scale, name)] for name in searched))
+    repeats = range(scale.repeats if kind in (Kind.EXPLAIN, Kind.BLACK_BOX) else 1)
+    return [
+        Run(kind, backbone, setting, repeat)
+        for setting, backbone, repeat in itertools.product(grid, scale.backbones, repeats)
+    ]

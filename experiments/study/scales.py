@@ -1,0 +1,143 @@
+"""The two scales. They differ in these settings alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from enum import StrEnum
+from typing import Any, Self
+
+import explain_tf
+import eyewes_tf
+from experiments.study.data import Role, Selection
+from explain_tf.network import BACKBONES
+from explain_tf.recipes import classifier
+from fundus_tf.datasets.batches import Balance
+from fundus_tf.datasets.examples import TEST, VALIDATION
+from fundus_tf.errors import InputError
+from fundus_tf.training.recipe import Recipe, Stage
+
+
+class Kind(StrEnum):
+    """The kinds of model that are trained."""
+
+    EXPLAIN = "ExplAIn"
+    SPARSER = "ExplAIn, larger γ"
+    CAM = "ExplAIn-CAM"
+    RRM = "RRM"
+    BLACK_BOX = "black box"
+    JUDGE = "judge"  # a first stage that the five above share, if the scale has a recipe for it
+    CUT = "EyeWeS"
+    FULL = "full"
+
+
+@dataclass(frozen=True)
+class Scale:
+    name: str
+    data: Mapping[Role, Selection]
+    recipes: Mapping[Kind, Recipe]
+    backbones: tuple[str, ...]
+    repeats: int  # of ExplAIn and the black box, with other seeds
+    pixel_labels: tuple[int, ...]  # the search of ExplAIn §4.6.2
+    alpha: tuple[float, ...]
+    beta: tuple[float, ...]
+    timings: int
+    changes: Mapping[str, Any] = field(default_factory=dict)  # to every recipe
+
+    def changed(self, **changes: Any) -> Self:
+        """With other values for the fields above, or other `epochs`, `batch_size`, and so on."""
+        own = {f.name for f in fields(self)} - {"name", "data", "recipes", "changes"}
+        known = own | {"epochs", "batch_size", "image_size", "weights"}
+        if unknown := set(changes) - known:
+            raise InputError(f"No setting {min(unknown)!r}. There are: {', '.join(sorted(known))}.")
+        values = {name: changes[name] for name in own & set(changes)}
+        for name, value in values.items():
+            if isinstance(getattr(self, name), tuple):
+                values[name] = tuple(value) if isinstance(value, list | tuple) else (value,)
+        return replace(self, changes=changes, **values)
+
+    def recipe(self, kind: Kind) -> Recipe:
+        changes = {name: value for name, value in self.changes.items() if not hasattr(self, name)}
+        return self.recipes[kind].changed(**changes)
+
+
+def _with(recipe: Recipe, *stages: Stage) -> Recipe:
+    return replace(recipe, stages=stages)
+
+
+_PAPER = explain_tf.RECIPES["paper"]
+_HALF = replace(_PAPER.stages[0], epochs=_PAPER.stages[0].epochs // 2)
+PAPER = Scale(
+    "paper",
+    data={
+        Role.TRAINING: Selection("EyePACS", "EyePACS training set, in place of OPHDIAT + EyePACS"),
+        Role.OPHDIAT: Selection("EyePACS", "EyePACS test set, in place of OPHDIAT", TEST),
+        Role.IDRID: Selection("IDRiD", "IDRiD test set", TEST),
+        Role.DEEPDR: Selection("DeepDRiD", "DeepDRiD validation set", VALIDATION),
+        Role.MASKS: Selection("IDRiD", "IDRiD masks 01 to 54", masks=r"_([0-4]\d|5[0-4])$"),
+        Role.MESSIDOR: Selection("Messidor", "Messidor"),
+        Role.E_OPHTHA: Selection("e-ophtha", "e-ophtha MA"),
+        Role.MICROANEURYSMS: Selection("e-ophtha", "e-ophtha MA", masks="."),
+    },
+    recipes={
+        **dict.fromkeys((Kind.EXPLAIN, Kind.SPARSER, Kind.CAM, Kind.BLACK_BOX), _PAPER),
+        Kind.RRM: _with(_PAPER, replace(_HALF, name="classification", trains=classifier), _HALF),
+        **dict.fromkeys((Kind.CUT, Kind.FULL), eyewes_tf.RECIPES["paper"]),
+    },
+    backbones=BACKBONES,
+    repeats=1,
+    # The paper gives what won, M = 6 and α = β = 0.1, but not its grid.
+    pixel_labels=(4, 6, 8),
+    alpha=(0.1, 1.0),
+    beta=(0.1, 1.0),
+    timings=100,
+)
+
+_FAST, _PATCHES = explain_tf.RECIPES["fast"], eyewes_tf.RECIPES["fast"]
+_BY_GRADE = Balance(grades=0.5)
+_JUDGE, _MAPS, _SETTLING = (
+    replace(stage, epochs=epochs, epoch_size=None, balance=_BY_GRADE)
+    for stage, epochs in zip(_FAST.stages, (6, 3, 1), strict=True)
+)
+_HEAD, _SOFT, _MAX = _PATCHES.stages
+SMALL = Scale(
+    "small",
+    data={
+        **PAPER.data,
+        Role.TRAINING: Selection("IDRiD", "IDRiD training set, in place of OPHDIAT + EyePACS"),
+        Role.OPHDIAT: Selection("IDRiD", "IDRiD test set, in place of OPHDIAT", TEST),
+        Role.DEEPDR: Selection(
+            "ODIR", "ODIR sample, in place of DeepDRiD", per_grade=(174, 46, 92, 68, 20)
+        ),
+        # The fast recipe's loss weights were chosen with masks 01 to 27.
+        Role.MASKS: Selection("IDRiD", "IDRiD masks 28 to 54", masks=r"_(2[89]|[34]\d|5[0-4])$"),
+        Role.MESSIDOR: Selection(
+            "ODIR", "ODIR sample, in place of Messidor", per_grade=(546, 153, 341, 137, 23)
+        ),
+        Role.E_OPHTHA: Selection("IDRiD", "IDRiD's graded sets, in place of e-ophtha"),
+    },
+    recipes={
+        Kind.JUDGE: _with(_FAST, _JUDGE),
+        **dict.fromkeys(
+            (Kind.EXPLAIN, Kind.SPARSER, Kind.CAM, Kind.RRM), _with(_FAST, _MAPS, _SETTLING)
+        ),
+        Kind.BLACK_BOX: _with(
+            _FAST, replace(_JUDGE, epochs=_MAPS.epochs + _SETTLING.epochs, learning_rate=2e-4)
+        ),
+        **dict.fromkeys(
+            (Kind.CUT, Kind.FULL),
+            _with(
+                _PATCHES.changed(image_size=320),
+                _HEAD,
+                replace(_SOFT, epochs=2, epoch_size=768, learning_rate=1e-4),
+                replace(_MAX, epoch_size=256, learning_rate=2e-5),
+            ),
+        ),
+    },
+    backbones=BACKBONES[:1],
+    repeats=3,
+    pixel_labels=(6,),
+    alpha=(0.1,),
+    beta=(_FAST.model["beta"],),
+    timings=30,
+)
+
+SCALES = {scale.name: scale for scale in (SMALL, PAPER)}
