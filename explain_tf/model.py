@@ -90,8 +90,8 @@ class ExplAIn(Grader):
         keywords = tuple(f"pattern {m}" for m in range(2, maps.shape[-1] + 1))
         self.settings = Settings(preparation, labels, (0.5,) * len(labels), keywords)
 
-    def scores(self, images: Tensor) -> Tensor:
-        return self.decoder(self.encoder(images, training=False), training=False)
+    def chain(self) -> Sequence[keras.Model]:
+        return self.encoder, self.decoder
 
     def decide(self, scores: Tensor) -> Tensor:
         return self.rule(self.max_summary(self.softmax(scores)))
@@ -106,6 +106,10 @@ class ExplAIn(Grader):
 
     def grad_cam(self, images: Tensor) -> Tensor:
         return classifier_grad_cam(self.encoder, self.auxiliary_head, images)
+
+    def rescale_logits(self, scales: np.ndarray, shifts: np.ndarray) -> None:
+        kernel, bias = self.rule.get_weights()
+        self.rule.set_weights([kernel * np.sqrt(scales), bias * scales + shifts])
 
     def rules(self) -> Rules:
         return Rules(np.square(self.rule.kernel.numpy()), self.rule.bias.numpy())

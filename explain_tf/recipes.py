@@ -1,5 +1,6 @@
-"""The two ways to train ExplAIn. They differ in settings alone."""
+"""The ways to train ExplAIn. They differ in settings alone."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -75,11 +76,24 @@ FAST = Recipe(
     batch_size=4,
     clip_norm=1.0,
     validation_share=0.15,
+    calibrate=True,
+)
+
+# For a trained model and a few hundred new photographs. The maps follow the judge as it changes.
+_FEW: dict[str, Any] = {"cosine": True, "epoch_size": 400, "balance": Balance(grades=0.3)}
+ADAPT = replace(
+    FAST,
+    model={},
+    stages=(
+        Stage("judge", judge, 4, 1.5e-4, **_FEW),
+        Stage("settling", maps_and_rules_as_served, 2, 1.5e-3, **_MAP_STAGE | _FEW),
+    ),
+    validation_share=0.25,
 )
 
 METHOD = Method(
     ExplAIn,
-    {"fast": FAST, "paper": PAPER},
+    {"fast": FAST, "paper": PAPER, "adapt": ADAPT},
     shipped=Path(__file__).parent / "shipped" / "model.keras",
     finish=fix_colours,
 )

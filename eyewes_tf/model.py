@@ -76,8 +76,8 @@ class EyeWeS(Grader):
         keywords = ("most suspicious patch",) if len(labels) == 1 else labels
         self.settings = Settings(preparation, labels, (0.5,) * len(labels), keywords)
 
-    def scores(self, images: Tensor) -> Tensor:
-        return self.head(self.features(images, training=False), training=False)
+    def chain(self) -> Sequence[keras.Model]:
+        return self.features, self.head
 
     def decide(self, scores: Tensor) -> Tensor:
         return ops.sigmoid(ops.max(scores, axis=(1, 2)))
@@ -101,6 +101,10 @@ class EyeWeS(Grader):
             return ops.max(self.head(features, training=False), axis=(1, 2))
 
         return grad_cam(self.features(images, training=False), logits, self.image_size)
+
+    def rescale_logits(self, scales: np.ndarray, shifts: np.ndarray) -> None:
+        kernel, bias = self.head.layers[-1].get_weights()
+        self.head.layers[-1].set_weights([kernel * scales, bias * scales + shifts])
 
     def get_config(self) -> dict[str, Any]:
         return self.config_with(self.features, self.head) | {

@@ -1,5 +1,6 @@
-"""The two ways to train EyeWeS. They differ in settings alone."""
+"""The ways to train EyeWeS. They differ in settings alone."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -90,11 +91,20 @@ FAST = Recipe(
     batch_size=4,
     clip_norm=1.0,
     validation_share=0.15,
+    calibrate=True,
+)
+
+# For a trained model and a few hundred new photographs.
+ADAPT = replace(
+    FAST,
+    model={},
+    stages=(Stage("max pooling", strongest_patch, 4, 1e-4, cosine=True, epoch_size=400),),
+    validation_share=0.25,
 )
 
 METHOD = Method(
     EyeWeS,
-    {"fast": FAST, "paper": PAPER},
+    {"fast": FAST, "paper": PAPER, "adapt": ADAPT},
     shipped=Path(__file__).parent / "shipped" / "model.keras",
     grade_labels=DR_LABELS,
 )

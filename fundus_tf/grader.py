@@ -43,14 +43,18 @@ class Rules(NamedTuple):
 
 
 class Grader(keras.Model):
-    """A method supplies `scores`, which is nearly all the work, and reads them in two ways."""
+    """A method supplies networks, which give `scores`, and reads those in two ways."""
 
     method_name: str
     settings: Settings
 
+    def chain(self) -> Sequence[keras.Model]:
+        """The networks that lead from images to scores, one after the other."""
+        raise NotImplementedError
+
     def scores(self, images: Tensor) -> Tensor:
         """Logits on a grid over each image, in inference mode."""
-        raise NotImplementedError
+        return functools.reduce(lambda x, network: network(x, training=False), self.chain(), images)
 
     def decide(self, scores: Tensor) -> Tensor:
         """The probabilities alone."""
@@ -65,6 +69,10 @@ class Grader(keras.Model):
 
     def grad_cam(self, images: Tensor) -> Tensor:
         """The usual heat map, `[batch, size, size]`, to compare the method's own maps with."""
+        raise NotImplementedError
+
+    def rescale_logits(self, scales: np.ndarray, shifts: np.ndarray) -> None:
+        """Fold a calibration into the last layer, so that the clues still add up."""
         raise NotImplementedError
 
     def rules(self) -> Rules | None:
@@ -84,8 +92,11 @@ class Grader(keras.Model):
         return digest([self.settings, *(weight.tobytes() for weight in self.get_weights())])
 
     def configure(self, **changes: Any) -> None:
-        """Change `keywords`, `cutoffs` or `colours`. They are saved with the model."""
-        values: dict[str, Any] = {name: tuple(value) for name, value in changes.items()}
+        """Change `keywords`, `cutoffs`, `referral_cutoff` or `colours`, which the model keeps."""
+        values: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, Iterable) else value
+            for name, value in changes.items()
+        }
         maps = len(self.settings.keywords)
         if len(values.get("keywords", self.settings.keywords)) != maps:
             raise InputError(f"This model has {maps} foreground maps. Give a keyword for each.")

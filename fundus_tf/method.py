@@ -1,5 +1,6 @@
 """The small object through which a method package gets training and loading."""
 
+import functools
 import inspect
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
@@ -49,8 +50,9 @@ class Method:
         self,
         data: "Data",
         out: str | Path,
-        recipe: str | Recipe = "fast",
+        recipe: str | Recipe | None = None,
         *,
+        start: str | Path | Grader | None = None,
         labels: Sequence[str] | None = None,
         seed: int = 0,
         cache: str | Path | None = None,
@@ -59,12 +61,22 @@ class Method:
     ) -> Grader:
         """Train on one or more data sets, write the run to `out`, and return the model.
 
+        `start` is a trained model to adapt: a file, a run's folder, a model, or "shipped". The
+        recipe is "adapt" with one and "fast" without, unless given.
         `changes` may hold `epochs` (per stage), `batch_size`, and arguments of the constructor.
         """
         from fundus_tf.datasets.layouts import read_data
         from fundus_tf.training.run import run_training
 
-        recipe = self.recipe(recipe).changed(**changes)
+        if start and (
+            fixed := set(changes) - {"epochs", "batch_size"} | {"labels" for _ in labels or ()}
+        ):
+            raise InputError(
+                f"An adapted model keeps its network and labels. Leave out {min(fixed)}."
+            )
+        if recipe == "adapt" and not start:
+            raise InputError("The recipe adapt needs a trained model to start from.")
+        recipe = self.recipe(recipe or ("adapt" if start else "fast")).changed(**changes)
         known = set(inspect.signature(self.model_class.__init__).parameters)
         known -= {"self", "kwargs", "image_labels"}
         if unknown := set(recipe.model) - known:
@@ -82,7 +94,15 @@ class Method:
             seed,
             Path(cache) if cache else None,
             strategy,
+            functools.partial(self._copy, start) if start else None,
         )
+
+    def _copy(self, start: str | Path | Grader) -> Grader:
+        if not isinstance(start, Grader):
+            return self.load(None if start == "shipped" else start)
+        copy = type(start).from_config(start.get_config())
+        copy.set_weights(start.get_weights())
+        return copy
 
     def evaluate(
         self, model: Grader, data: "Data", out: str | Path, **options: Any
@@ -94,5 +114,5 @@ class Method:
 
     def recipe(self, recipe: str | Recipe) -> Recipe:
         if isinstance(recipe, str) and recipe not in self.recipes:
-            raise InputError(f"No recipe {recipe!r}. Use {' or '.join(self.recipes)}.")
+            raise InputError(f"No recipe {recipe!r}. Use {', '.join(self.recipes)}.")
         return self.recipes[recipe] if isinstance(recipe, str) else recipe

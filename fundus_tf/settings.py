@@ -6,7 +6,7 @@ from typing import Any, Self
 from fundus_tf.errors import InputError
 from fundus_tf.images.prepare import Preparation
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 ICDR_LABELS = ("mild", "moderate", "severe", "pdr")  # each means "at least this grade"
 DR_LABELS = ("dr",)
@@ -24,6 +24,7 @@ class Settings:
     cutoffs: tuple[float, ...]  # one per label
     keywords: tuple[str, ...]  # one per foreground map
     colours: tuple[tuple[float, float], ...] = field(default=())  # (a*, b*) per foreground map
+    referral_cutoff: float | None = None  # for the referable label, in screening
 
     def __post_init__(self) -> None:
         Preparation(self.preparation)  # raises for an unknown one
@@ -31,6 +32,10 @@ class Settings:
             raise InputError(f"Give one cut-off from 0 to 1 for each of {self.labels}.")
         if len(set(self.labels)) != len(self.labels):
             raise InputError(f"Label names must differ: {self.labels}.")
+        if (cutoff := self.referral_cutoff) is not None and (
+            self.referable_label is None or not 0 <= cutoff <= 1
+        ):
+            raise InputError("A referral cut-off is from 0 to 1, and needs the ICDR scale or DR.")
 
     @property
     def is_icdr(self) -> bool:
@@ -40,6 +45,11 @@ class Settings:
     def has_grade(self) -> bool:
         """Whether the labels form a scale. Several unrelated labels don't."""
         return self.is_icdr or len(self.labels) == 1
+
+    @property
+    def referable_label(self) -> int | None:
+        """At least moderate NPDR; for a model that can't tell grades apart, any DR."""
+        return {ICDR_LABELS: 1, DR_LABELS: 0}.get(self.labels)
 
     @property
     def label_titles(self) -> tuple[str, ...]:
@@ -63,6 +73,7 @@ class Settings:
             cutoffs=tuple(config["cutoffs"]),
             keywords=tuple(config["keywords"]),
             colours=tuple((a, b) for a, b in config["colours"]),
+            referral_cutoff=config.get("referral_cutoff"),  # format 1 has none
         )
 
 

@@ -8,7 +8,7 @@ from keras import KerasTensor as Tensor
 from keras import ops
 
 from explain_tf import ExplAIn
-from explain_tf.activations import class_activations, classifier_grad_cam
+from explain_tf.activations import classifier_grad_cam
 from fundus_tf.grader import Grader
 from fundus_tf.settings import Settings, label_names
 
@@ -39,11 +39,12 @@ class BlackBox(Grader):
             setattr(self, part, network)
         self.settings = Settings(preparation, labels, (0.5,) * len(labels), ("Grad-CAM",))
 
-    def scores(self, images: Tensor) -> Tensor:
-        return class_activations(self.auxiliary_head, self.encoder(images, training=False)[-1])
+    def chain(self) -> Sequence[keras.Model]:
+        """Its scores are the top features."""
+        return [keras.Model(self.encoder.input, self.encoder.outputs[-1])]
 
     def decide(self, scores: Tensor) -> Tensor:
-        return ops.sigmoid(ops.mean(scores, axis=(1, 2)) + self.auxiliary_head.layers[-1].bias)
+        return self.auxiliary_head(scores)
 
     def lesion_maps(self, images: Tensor) -> Tensor:
         heat = classifier_grad_cam(self.encoder, self.auxiliary_head, images)

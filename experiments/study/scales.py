@@ -60,7 +60,8 @@ class Scale:
 
 
 def _with(recipe: Recipe, *stages: Stage) -> Recipe:
-    return replace(recipe, stages=stages)
+    """Neither paper calibrates."""
+    return replace(recipe, stages=stages, calibrate=False)
 
 
 _PAPER = explain_tf.RECIPES["paper"]

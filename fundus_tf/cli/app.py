@@ -11,7 +11,8 @@ from typer import Argument, Option
 
 from fundus_tf.cli.running import SOME_REFUSED, running
 from fundus_tf.cli.summary import metric_lines
-from fundus_tf.errors import Status
+from fundus_tf.errors import InputError, Status
+from fundus_tf.outputs import atomic
 from fundus_tf.progress import say
 
 if TYPE_CHECKING:
@@ -102,10 +103,42 @@ def build_app(package: str, description: str) -> typer.Typer:
             _finish(jobs.explain(grader, inputs, out, per_eye, overwrite), out / jobs.REPORT)
 
     @app.command()
+    def gallery(
+        paths: Photographs, out: Out, model: Model = None, overwrite: Overwrite = False
+    ) -> None:
+        """Show each map's strongest findings in gallery.html, so that you can name the maps."""
+        with running():
+            from fundus_tf.inference import jobs
+
+            inputs = jobs.find_inputs(paths)
+            _finish(jobs.gallery(method().load(model), inputs, out, overwrite), out / jobs.GALLERY)
+
+    @app.command()
+    def name(
+        keywords: Annotated[list[str], Argument(help="A name for each map, in order.")],
+        out: Annotated[Path, Option(help="The new model file, ending in .keras.")],
+        model: Model = None,
+    ) -> None:
+        """Save a copy of a model with names for its maps."""
+        with running():
+            if out.suffix != ".keras" or out.exists():
+                raise InputError(f"--out must be a new file whose name ends in .keras, not {out}.")
+            grader = method().load(model)
+            grader.configure(keywords=_words(keywords[0]) if len(keywords) == 1 else keywords)
+            with atomic(out) as partial:
+                grader.save(partial)
+            typer.echo(f"Wrote {out}")
+
+    @app.command()
     def train(
         data: DataSets,
         out: Out,
-        recipe: RecipeName = "fast",
+        recipe: Annotated[
+            str | None, Option(help="fast or paper; with --from, adapt is the default.")
+        ] = None,
+        start: Annotated[
+            str | None, Option("--from", help="A trained model to adapt, or the word shipped.")
+        ] = None,
         seed: Seed = 0,
         epochs: Epochs = None,
         labels: Annotated[str, Option(help="The labels to learn, with commas between.")] = "",
@@ -114,7 +147,7 @@ def build_app(package: str, description: str) -> typer.Typer:
     ) -> None:
         """Train a model from image labels. Run the same command again to resume."""
         options = with_settings(
-            settings, labels=_words(labels), seed=seed, cache=cache, epochs=epochs
+            settings, labels=_words(labels), seed=seed, cache=cache, epochs=epochs, start=start
         )
         with running():
             method().train(data, out, recipe, **options)

@@ -11,6 +11,12 @@ def metric_lines(metrics: dict[str, Any]) -> Iterator[str]:
             yield f"  {found['eyes']} eyes: {_figures(grades, 'kappa', 'accuracy')}"
         for label, figures in found.get("labels", {}).items():
             yield f"  {label}: {_figures(figures, 'auc', 'sensitivity', 'specificity')}"
+        if figures := found.get("referral"):
+            yield f"  referral: {_figures(figures, 'sensitivity', 'specificity')}"
+        if figures := found.get("lesions"):
+            yield f"  lesions: {_figures(figures, 'precision', 'recall')}"
+        if figures := found.get("faithfulness", {}).get("removal"):
+            yield f"  removal: {_figures(figures, 'fall_marked', 'fall_random', 'fall_grad_cam')}"
         for lesion, figures in found.get("pixels", {}).items():
             yield f"  pixels, {lesion} ({figures['map']}): {_figures(figures, 'ap', 'auc')}"
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 _CANDIDATES = 200  # per label
 
 
-def reached(probabilities: tf.Tensor, cutoffs: Sequence[float]) -> tf.Tensor:
+def reached(probabilities: tf.Tensor, cutoffs: Sequence[float] | np.ndarray) -> tf.Tensor:
     """Each label's decision. It takes float32 arrays or tensors, and gives the same kind."""
     return probabilities >= np.array(cutoffs, np.float32)
 

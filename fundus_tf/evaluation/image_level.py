@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.metrics import confusion_matrix
 
 from fundus_tf.datasets.examples import Example, eyes, targets, worst_per_eye
+from fundus_tf.evaluation.calibration import calibration_error
 from fundus_tf.evaluation.curves import Counts
 from fundus_tf.evaluation.cutoffs import quadratic_kappa, reached, to_grades
 
@@ -51,8 +52,8 @@ def label_metrics(
         counts = Counts.by_rank(truth, ranks, weights)
         return {
             "auc": counts.auc(),
-            "sensitivity": _share(right, weights * truth),
-            "specificity": _share(right, weights * (1 - truth)),
+            **_rates(right, truth, weights),
+            "calibration_error": calibration_error(truth, probabilities, weights),
             **{
                 f"specificity_at_{sensitivity:.0%}_sensitivity": counts.specificity_at(sensitivity)
                 for sensitivity in SENSITIVITIES
@@ -76,6 +77,12 @@ def grade_metrics(
 
     confusion = confusion_matrix(true_grades, grades, labels=range(len(cutoffs) + 1))
     return {**with_intervals(measure, patients), "confusion": confusion.tolist()}
+
+
+def referral_metrics(
+    truth: np.ndarray, referred: np.ndarray, patients: np.ndarray
+) -> dict[str, Any]:
+    return with_intervals(lambda weights: _rates(referred == truth, truth, weights), patients)
 
 
 def with_intervals(
@@ -102,6 +109,13 @@ def with_intervals(
             low, high = np.percentile(spread, [2.5, 97.5])
             results[name] = {"value": float(value), "low": float(low), "high": float(high)}
     return results
+
+
+def _rates(right: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> dict[str, float]:
+    return {
+        "sensitivity": _share(right, weights * truth),
+        "specificity": _share(right, weights * (1 - truth)),
+    }
 
 
 def _share(flags: np.ndarray, weights: np.ndarray) -> float:

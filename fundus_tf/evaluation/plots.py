@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from fundus_tf.evaluation.calibration import reliability
 from fundus_tf.evaluation.curves import Counts
 from fundus_tf.outputs import atomic
 
@@ -33,6 +34,20 @@ def plot_precision_recall(curves: Curves, path: Path) -> None:
     _plot_curves(
         curves, path, Counts.precision_recall, Counts.average_precision, "recall", "precision", "AP"
     )
+
+
+def plot_reliability(labels: Mapping[str, Mapping[str, tuple]], path: Path) -> None:
+    """By panel and line, the truth and the probabilities. A dot's area is its share of the eyes."""
+    figure, panels = panels_of(len(labels))
+    for axes, (title, lines) in zip(panels, labels.items(), strict=True):
+        axes.axline((0, 0), (1, 1), color="grey", linestyle=":")
+        for name, (truth, found) in lines.items():
+            said, seen, shares = reliability(truth, found, np.ones(len(truth)))
+            axes.plot(said, seen, label=literal(name), linewidth=1)
+            axes.scatter(said, seen, 400 * shares)
+        axes.set(title=literal(title), xlabel="probability", ylabel="share of eyes with the label")
+        axes.legend(fontsize="small")
+    save_figure(figure, path)
 
 
 def plot_confusion(matrices: Mapping[str, list], names: Sequence[str], path: Path) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ from fundus_tf.datasets.layouts import Data, read_data, report_left_out
 from fundus_tf.errors import InputError
 from fundus_tf.evaluation import plots
 from fundus_tf.evaluation.curves import Counts
-from fundus_tf.evaluation.image_level import EyeScores, grade_metrics, label_metrics
-from fundus_tf.evaluation.pixel_level import Histograms, histograms, mask_on_grid, pixel_metrics
+from fundus_tf.evaluation.lesion_level import matches
+from fundus_tf.evaluation.pixel_level import histograms, mask_on_grid
+from fundus_tf.evaluation.source import Measured, SourceResult, score_source
 from fundus_tf.grader import Grader
 from fundus_tf.inference.predictor import Predictor, each_photograph
 from fundus_tf.inference.table import predictions_table
@@ -22,7 +23,13 @@ from fundus_tf.outputs import claimed, digest, write_json, write_table
 from fundus_tf.progress import say
 from fundus_tf.settings import Settings
 
-_PLOTS = ("roc.png", "confusion.png", "pixel_roc.png", "pixel_precision_recall.png")
+_PLOTS = (
+    "roc.png",
+    "reliability.png",
+    "confusion.png",
+    "pixel_roc.png",
+    "pixel_precision_recall.png",
+)
 _OUTPUTS = ("metrics.json", "predictions.csv", *_PLOTS)
 
 
@@ -48,36 +55,29 @@ def evaluate(
     with claimed(out, run, _OUTPUTS, overwrite):
         predictor = Predictor(model, [example.path for example in examples])
 
-        def work(example: Example) -> tuple[np.ndarray, Histograms | None]:
-            if example.masks is None:
-                return predictor.probabilities(example.path), None
-            result = predictor.explain(example.path)
-            frame = (result.photograph, result.crop, model.image_size)
-            masks = {lesion: mask_on_grid(path, *frame) for lesion, path in example.masks.items()}
-            return result.probabilities, histograms(result.maps, masks)
-
-        outcomes = list(each_photograph(work, examples, "Evaluating"))
-        rows = [(status, found and found[0]) for status, found in outcomes]
+        outcomes = list(each_photograph(partial(_measured, predictor), examples, "Evaluating"))
+        rows = [(status, found and found.probabilities) for status, found in outcomes]
         table = predictions_table([str(e.path) for e in examples], rows, model.settings)
         write_table(out / "predictions.csv", table)
 
         by_source = defaultdict(list)
         for example, (_, found) in zip(examples, outcomes, strict=True):
-            by_source[example.source].append((example, found))
-        metrics: dict[str, dict[str, Any]] = {}
-        label_curves, pixel_curves = {}, {}
-        for source, members in by_source.items():
-            graded = [(example, *found) for example, found in members if found]
-            metrics[source] = {"photographs": len(members), "refused": len(members) - len(graded)}
-            if labelled := [(example, found) for example, found, _ in graded if example.labels]:
-                figures, label_curves[source] = _image_level(labelled, model.settings)
-                metrics[source] |= figures
-            if masked := [counts for _, _, counts in graded if counts]:
-                figures, pixel_curves[source] = pixel_metrics(masked, model.settings.keywords)
-                metrics[source] |= {"masked_photographs": len(masked), "pixels": figures}
-        _plot(metrics, label_curves, pixel_curves, model.settings, out)
+            by_source[example.source].append(found)
+        results = {source: score_source(predictor, found) for source, found in by_source.items()}
+        _plot(results, model.settings, out)
+        metrics = {source: result.figures for source, result in results.items()}
         write_json(out / "metrics.json", metrics)
     return metrics
+
+
+def _measured(predictor: Predictor, example: Example) -> Measured:
+    if example.masks is None:
+        return Measured(example, predictor.probabilities(example.path))
+    result = predictor.explain(example.path)
+    frame = (result.photograph, result.crop, len(result.maps))
+    masks = {lesion: mask_on_grid(path, *frame) for lesion, path in example.masks.items()}
+    counts = histograms(result.maps, masks), matches(result.maps, masks)
+    return Measured(example, result.probabilities, *counts)
 
 
 def _chosen(
@@ -106,35 +106,15 @@ def _chosen(
     return chosen
 
 
-def _image_level(
-    labelled: Sequence[tuple[Example, np.ndarray]], settings: Settings
-) -> tuple[dict[str, Any], dict[str, Counts]]:
-    """Per eye (ExplAIn §4.3), for each of the model's labels that the data can speak to."""
-    examples, probabilities = zip(*labelled, strict=True)
-    truth, found, patients = EyeScores.of(examples, np.array(probabilities), settings.labels)
-    known = np.flatnonzero(~np.isnan(truth).any(0))
-    figures: dict[str, Any] = {"eyes": len(truth)}
-    figures["labels"] = {
-        settings.labels[n]: label_metrics(truth[:, n], found[:, n], settings.cutoffs[n], patients)
-        for n in known
-    }
-    if settings.has_grade and len(known) == len(settings.labels):
-        figures["grades"] = grade_metrics(truth, found, settings.cutoffs, patients)
-    return figures, {settings.label_titles[n]: Counts.of(truth[:, n], found[:, n]) for n in known}
-
-
-def _plot(
-    metrics: dict[str, Any],
-    labels: plots.Curves,
-    pixels: plots.Curves,
-    settings: Settings,
-    out: Path,
-) -> None:
-    roc, confusion, pixel_roc, pixel_precision = (out / name for name in _PLOTS)
-    if labels:
-        plots.plot_roc(labels, roc)
-    if matrices := {s: m["grades"]["confusion"] for s, m in metrics.items() if "grades" in m}:
+def _plot(results: dict[str, SourceResult], settings: Settings, out: Path) -> None:
+    roc, reliability, confusion, pixel_roc, pixel_precision = (out / name for name in _PLOTS)
+    if labels := {source: result.labels for source, result in results.items() if result.labels}:
+        curves = {s: {k: Counts.of(*v) for k, v in lines.items()} for s, lines in labels.items()}
+        plots.plot_roc(curves, roc)
+        plots.plot_reliability(labels, reliability)
+    if grades := {s: r.figures["grades"] for s, r in results.items() if "grades" in r.figures}:
+        matrices = {source: found["confusion"] for source, found in grades.items()}
         plots.plot_confusion(matrices, settings.grade_names, confusion)
-    if pixels:
+    if pixels := {source: result.pixels for source, result in results.items() if result.pixels}:
         plots.plot_roc(pixels, pixel_roc)
         plots.plot_precision_recall(pixels, pixel_precision)

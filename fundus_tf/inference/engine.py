@@ -10,34 +10,56 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from fundus_tf import libraries
 from fundus_tf.grader import Grader
+from fundus_tf.precision import wide_layers
 
 Scorer = Callable[[np.ndarray], tf.Tensor]
+Step = Callable[[list[np.ndarray]], list[np.ndarray]]
 
 
 def compile_scores(model: Grader) -> tuple[Scorer, Scorer | None]:
-    """`model.scores` for one image in float32, and in bfloat16 if the CPU has it.
+    """`model.scores` for one image in float32; and with bfloat16, if that would be faster.
 
     Both hold the weights as they are now, and threads may share them.
     """
+    first, *rest = model.chain()
+    exact = _scorer(_compiled(model.scores, model.input_shape, "f32"))
+    if not (wide_layers(model) and libraries.may_use_bfloat16()):
+        return exact, None
+    if wide_layers(first):
+        return exact, _scorer(_compiled(model.scores, model.input_shape, "bf16"))
+    # A narrow encoder gains little from bfloat16, and its many layers add up their errors.
+    wide = (_compiled(network, network.input_shape, "bf16") for network in rest)
+    return exact, _scorer(_compiled(first, first.input_shape, "f32"), *wide)
+
+
+def _compiled(function: Callable, shapes: Any, precision: str) -> Step:
     openvino: Any = libraries.openvino()
-    image = tf.TensorSpec((1, model.image_size, model.image_size, 3), tf.uint8)
-    graph = tf.function(lambda images: model.scores(tf.cast(images, tf.float32)), autograph=False)
+    several = isinstance(shapes, list)
+    specs = [tf.TensorSpec((1, *shape[1:])) for shape in (shapes if several else [shapes])]
+    graph = tf.function(lambda *x: function(list(x) if several else x[0]), autograph=False)
     # Unfrozen, every swish becomes an extra output, with a transposition that doubles the time.
-    frozen = convert_variables_to_constants_v2(graph.get_concrete_function(image))
-    network, core = openvino.convert_model(frozen.graph.as_graph_def()), openvino.Core()
+    frozen = convert_variables_to_constants_v2(graph.get_concrete_function(*specs))
+    inputs, outputs = ([t.name for t in tensors] for tensors in (frozen.inputs, frozen.outputs))
+    network = openvino.convert_model(frozen.graph.as_graph_def(), output=outputs)
+    options = {"PERFORMANCE_HINT": "THROUGHPUT", "ENABLE_CPU_PINNING": False}
+    options["INFERENCE_PRECISION_HINT"] = precision
+    compiled, thread = openvino.Core().compile_model(network, "CPU", options), threading.local()
 
-    def scorer(precision: str) -> Scorer:
-        options = {"PERFORMANCE_HINT": "THROUGHPUT", "ENABLE_CPU_PINNING": False}
-        compiled = core.compile_model(
-            network, "CPU", options | {"INFERENCE_PRECISION_HINT": precision}
-        )
-        thread = threading.local()
+    def step(values: list[np.ndarray]) -> list[np.ndarray]:
+        if not hasattr(thread, "request"):
+            thread.request = compiled.create_infer_request()
+        feed = dict(zip(inputs, values, strict=True))
+        results = thread.request.infer(feed, share_inputs=True, share_outputs=True)
+        return [results[name] for name in outputs]
 
-        def scores(images: np.ndarray) -> tf.Tensor:
-            if not hasattr(thread, "request"):
-                thread.request = compiled.create_infer_request()
-            return tf.constant(thread.request.infer([images], share_outputs=True)[0])
+    return step
 
-        return scores
 
-    return scorer("f32"), scorer("bf16") if libraries.may_use_bfloat16() else None
+def _scorer(*steps: Step) -> Scorer:
+    def scores(images: np.ndarray) -> tf.Tensor:
+        values = [images.astype(np.float32)]
+        for step in steps:
+            values = step(values)
+        return tf.constant(values[0])
+
+    return scores

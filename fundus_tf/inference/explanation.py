@@ -9,6 +9,7 @@ import tensorflow as tf
 from fundus_tf.evaluation.cutoffs import reached, to_grades
 from fundus_tf.images.decode import Photograph
 from fundus_tf.images.field import to_photograph, uncrop
+from fundus_tf.screening import is_borderline, is_referred
 from fundus_tf.settings import Settings
 
 _MAP_SIDE = 1024  # the longest side of a map in the photograph's frame
@@ -55,6 +56,17 @@ class Explanation:
         return reached(self.probabilities, self.settings.cutoffs)
 
     @property
+    def refer(self) -> bool | None:
+        """Whether screening would refer this eye; None if the model has no cut-off for that."""
+        if self.settings.referral_cutoff is None:
+            return None
+        return bool(is_referred(self.probabilities, self.settings))
+
+    @property
+    def borderline(self) -> bool:
+        return bool(is_borderline(self.probabilities, self.settings))
+
+    @property
     def logits(self) -> np.ndarray:
         return self.biases + self.clue_strengths.sum(0)
 
@@ -97,6 +109,10 @@ class Explanation:
             sentences += [self._finding(clue, n) for clue in findings] or ["No clue stands out."]
         if grade and grade < len(self.probabilities):
             sentences.append(self._verdict(grade))
+        if self.refer:
+            sentences.append("At the screening cut-off, this eye would be referred.")
+        if self.borderline:
+            sentences.append("This is borderline: a slightly different photograph could change it.")
         return sentences
 
     def lesion_map(self) -> np.ndarray:

@@ -15,6 +15,7 @@ from fundus_tf.grader import Grader
 from fundus_tf.inference.explanation import framed_maps, pixel_positions
 from fundus_tf.inference.graph_decode import decode
 from fundus_tf.outputs import atomic
+from fundus_tf.screening import flags
 
 Tensors = dict[str, tf.Tensor]
 
@@ -88,6 +89,7 @@ class _Signatures:
             "clue_positions": np.full((clues, 2), -1, np.int32),
             "decisions": np.full(labels, -1, np.int32),
             **({"grade": np.int32(-1)} if settings.has_grade else {}),
+            **dict.fromkeys(flags(np.zeros(labels, np.float32), settings), np.int32(-1)),
             **({"maps_bytes": [b""] * (1 + clues)} if with_maps else {}),
         }
         refused = {name: tf.constant(value) for name, value in blanks.items()}
@@ -105,6 +107,7 @@ class _Signatures:
                 ),
                 "decisions": tf.cast(reached(probabilities, settings.cutoffs), tf.int32),
                 "grade": to_grades(probabilities, settings.cutoffs),
+                **flags(probabilities, settings),
             }
             if with_maps:
                 maps = tf.concat([1 - evidence.maps[0, ..., :1], evidence.maps[0, ..., 1:]], -1)

@@ -20,7 +20,8 @@ from fundus_tf.outputs import PARTIAL, atomic, claimed, digest, write_table
 Inputs = dict[str, Path]  # by the name that the outputs use
 
 PREDICTIONS, EYES, REPORT = "predictions.csv", "eyes.csv", "report.html"
-_OUTPUTS = (PREDICTIONS, EYES, REPORT, "report", "maps")
+GALLERY = "gallery.html"
+_OUTPUTS = (PREDICTIONS, EYES, REPORT, GALLERY, "report", "maps")
 # Any other file in a folder gets a row, so a picture in a format we can't read is not overlooked.
 _PAPERWORK = (".csv", ".tsv", ".xls", ".xlsx", ".txt", ".md", ".json", ".xml", ".html", ".log")
 
@@ -87,6 +88,24 @@ def explain(
             model, table, lambda row: Path(cards, str(row)).read_text("utf-8"), out / REPORT
         )
         return table
+
+
+def gallery(model: Grader, inputs: Inputs, out: Path, overwrite: bool = False) -> pd.DataFrame:
+    """Write the page of each map's strongest findings, and give each photograph's status."""
+    from fundus_tf.report.gallery import Finding, findings, write_gallery
+
+    with _holding(out, model, inputs, overwrite, "gallery"):
+        predictor, names, statuses = Predictor(model, list(inputs.values())), list(inputs), []
+
+        def found() -> Iterator[Finding]:
+            for status, some in each_photograph(
+                lambda name: findings(predictor.explain(inputs[name], name)), names, "Searching"
+            ):
+                statuses.append(status)
+                yield from some or ()
+
+        write_gallery(found(), model.settings, out / GALLERY)
+    return pd.DataFrame({"image": names, "status": statuses})
 
 
 @contextlib.contextmanager

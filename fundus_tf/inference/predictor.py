@@ -81,7 +81,10 @@ class Predictor:
     def _is_settled(self, rough: np.ndarray) -> bool:
         """Whether float32 would give the same decisions, and nearly the same probabilities."""
         low, high = (expit(logit(rough) + shift) for shift in (-self._doubt, self._doubt))
-        cutoffs = self.model.settings.cutoffs
+        settings = self.model.settings
+        cutoffs = np.array([settings.cutoffs] * 2)
+        if settings.referral_cutoff is not None:
+            cutoffs[1, settings.referable_label] = settings.referral_cutoff
         is_close = np.maximum(high - rough, rough - low) < _MOST_DRIFT
         return bool(np.all(is_close & (reached(low, cutoffs) == reached(high, cutoffs))))
 

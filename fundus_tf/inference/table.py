@@ -9,6 +9,7 @@ import pandas as pd
 from fundus_tf.datasets.vocabulary import patient_and_eye
 from fundus_tf.errors import Status
 from fundus_tf.evaluation.cutoffs import reached, to_grades
+from fundus_tf.screening import flags
 from fundus_tf.settings import Settings
 
 
@@ -47,8 +48,8 @@ def _results(probabilities: np.ndarray, settings: Settings) -> pd.DataFrame:
         decided = pd.DataFrame({"grade": to_grades(probabilities, settings.cutoffs).numpy()})
     else:
         decided = pd.DataFrame(reached(probabilities, settings.cutoffs), columns=settings.labels)
-    decided = decided.astype("Int64")
-    decided[np.isnan(probabilities[:, 0])] = pd.NA
-    return pd.concat(
-        [decided, pd.DataFrame(probabilities, columns=probability_columns(settings))], axis=1
-    )
+    flagged = pd.DataFrame({k: v.numpy() for k, v in flags(probabilities, settings).items()})
+    decided, flagged = decided.astype("Int64"), flagged.astype("Int64")
+    decided[np.isnan(probabilities[:, 0])] = flagged[np.isnan(probabilities[:, 0])] = pd.NA
+    found = pd.DataFrame(probabilities, columns=probability_columns(settings))
+    return pd.concat([decided, found, flagged], axis=1)

@@ -20,7 +20,7 @@ from fundus_tf.report import pictures
 from fundus_tf.settings import Settings
 
 PER_PAGE = 50
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("fundus_tf.report"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
@@ -35,13 +35,13 @@ def card(result: Explanation) -> str:
     settings, clues = result.settings, result.clues
     shown = [clue for clue in clues if clue.is_finding] or clues[:1]
     strengths = np.maximum(result.clue_strengths, 0)
-    return _TEMPLATES.get_template("card.html").render(
+    return TEMPLATES.get_template("card.html").render(
         result=result,
         settings=settings,
         clues=clues,
         label=result.deciding_label,
         outcome=_outcome(result.probabilities, settings),
-        colours=_colours(settings),
+        colours=colours(settings),
         view=pictures.jpeg_uri(view),
         code=pictures.jpeg_uri(pictures.colour_code(result.maps, settings)),
         masks=[pictures.mask_uri(result.maps[..., m]) for m in range(1, len(clues) + 1)],
@@ -55,7 +55,7 @@ def card(result: Explanation) -> str:
 
 def notebook_view(result: Explanation) -> str:
     """In a frame, so that our styles and the notebook's stay apart."""
-    page = _TEMPLATES.get_template("single.html").render(card=Markup(card(result)))
+    page = TEMPLATES.get_template("single.html").render(card=Markup(card(result)))
     style = "width: 100%; height: 900px; border: 0"
     return f'<iframe sandbox style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
@@ -76,19 +76,17 @@ def write_report(
     for page in reversed(range(len(files))):  # the first page last, once its links all work
         rows = order[starts[page] :][:PER_PAGE]
         links = sorted({0, len(files) - 1, *range(max(page - 3, 0), min(page + 4, len(files)))})
-        content = _TEMPLATES.get_template("report.html").generate(
+        content = TEMPLATES.get_template("report.html").generate(
             model=model,
             settings=settings,
-            colours=_colours(settings),
+            colours=colours(settings),
             summary=[
                 (n, _level_name(n, settings), count) for n, count in enumerate(counts) if count
             ],
             total=len(table),
             refused_count=len(refused),
             refused=list(refused[starts[page] :][:PER_PAGE].itertuples()),
-            worklist=[
-                (graded["image"].iloc[r], _outcome(probabilities[r], settings)) for r in rows
-            ],
+            worklist=[(graded.iloc[r], _outcome(probabilities[r], settings)) for r in rows],
             cards=(Markup(cards(graded.index[row])) for row in rows),
             page=page,
             links=[
@@ -122,5 +120,5 @@ def _outcome(probabilities: np.ndarray, settings: Settings) -> tuple[int, str]:
     return level, _level_name(level, settings)
 
 
-def _colours(settings: Settings) -> list[str]:
+def colours(settings: Settings) -> list[str]:
     return [f"#{bytes(colour).hex()}" for colour in pictures.palette(settings)]

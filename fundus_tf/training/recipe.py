@@ -33,6 +33,7 @@ class Recipe:
     batch_size: int
     clip_norm: float | None = None
     validation_share: float = 0.1
+    calibrate: bool = False
 
     def __post_init__(self) -> None:
         if self.batch_size < 1 or any(stage.epochs < 1 for stage in self.stages):

@@ -12,7 +12,6 @@ import tensorflow as tf
 from fundus_tf.datasets.batches import Balance, Split
 from fundus_tf.datasets.examples import TRAIN, VALIDATION, Dataset, worst_per_eye
 from fundus_tf.errors import InputError
-from fundus_tf.evaluation.cutoffs import best_cutoffs
 from fundus_tf.evaluation.image_level import mean_auc
 from fundus_tf.evaluation.plots import plot_history
 from fundus_tf.grader import Grader
@@ -23,6 +22,7 @@ from fundus_tf.training.data import common_labels, prepare_data
 from fundus_tf.training.distribute import all_agree, default_strategy, is_chief
 from fundus_tf.training.loop import Diverged, Trainer
 from fundus_tf.training.recipe import Recipe
+from fundus_tf.training.tuning import tune
 
 MODEL, CHECKPOINT, LAST_GOOD = "model.keras", "checkpoint.npz", "last-good.keras"
 _RECORDS = ("history.csv", "curves.png", "validation.json", "split.csv", "left_out.csv")
@@ -39,17 +39,22 @@ def run_training(
     seed: int,
     cache: Path | None,
     strategy: tf.distribute.Strategy | None,
+    start: Callable[[], Grader] | None = None,
 ) -> Grader:
+    """`start` gives a trained model to carry on from, in place of a new one from `build`."""
     strategy = strategy or default_strategy()  # before any other use of TensorFlow
     if recipe.batch_size % strategy.num_replicas_in_sync:
         raise InputError(f"The batch size must be a multiple of {strategy.num_replicas_in_sync}.")
-    labels = common_labels(dataset, labels)
     keras.utils.set_random_seed(seed)
     with strategy.scope():
-        model = build(image_labels=labels, **recipe.model)
+        model = (
+            start() if start else build(image_labels=common_labels(dataset, labels), **recipe.model)
+        )
+    labels = common_labels(dataset, model.settings.labels)
     untouched = model.get_config()  # stages freeze layers, which the saved model should not keep
     command = f"{model.method_name} train"
     run = {"command": command, "recipe": recipe.describe(), "labels": labels, "seed": seed}
+    run["start"] = model.identity() if start else None
     check_same_run(out, run, _OUTPUTS)  # early, since preparing the data can take long
     data = prepare_data(
         dataset, labels, model.preparation, cache or out / "cache", recipe.validation_share, seed
@@ -92,8 +97,8 @@ def run_training(
             raise Diverged(f"{error} The last good epoch's model is {out / LAST_GOOD}.") from None
 
         trained = standalone(state)
-        cutoffs, auc = _tune(trainer)
-        trained.configure(cutoffs=cutoffs)
+        auc = _tune(trained, trainer)
+        cutoffs = trained.settings.cutoffs
         finish(trained, trainer.validation)
         if chief:
             write_table(out / "history.csv", pd.DataFrame(state.history))
@@ -104,14 +109,14 @@ def run_training(
         return trained
 
 
-def _tune(trainer: Trainer) -> tuple[list[float], float]:
-    """The best cut-offs and the mean AUC, over all validation eyes."""
-    split = trainer.validation
+def _tune(model: Grader, trainer: Trainer) -> float:
+    """Fit the finished model to all validation eyes, and give its mean AUC on them."""
+    split, recipe = trainer.validation, trainer.recipe
     probabilities = trainer.predictor(trainer.model)(split, range(len(split.entries)))
     truth, found = (worst_per_eye(values, split.eyes) for values in (split.targets, probabilities))
-    weights = split.eye_weights(Balance(sources=min(trainer.recipe.stages[-1].balance.sources, 1)))
-    cutoffs = best_cutoffs(truth, found, trainer.model.settings.is_icdr, weights)
-    return cutoffs, mean_auc(truth, found)
+    weights = split.eye_weights(Balance(sources=min(recipe.stages[-1].balance.sources, 1)))
+    tune(model, truth, found, weights, recipe.calibrate)
+    return mean_auc(truth, found)
 
 
 def _save(model: Grader, path: Path) -> None:

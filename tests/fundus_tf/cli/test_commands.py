@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+import explain_tf
 from fundus_commands import explain, eyewes
 from tests.pictures import retina, save, tiny_explain
 
@@ -93,3 +95,30 @@ def test_a_wrong_option_lists_the_right_ones(clinic, tmp_path):
 def test_layers_lists_the_papers_cut():
     rows = [line.split() for line in invoke(eyewes.app, "layers", "vgg16").stdout.splitlines()]
     assert ["block4_conv1", "60×60", "8", "64×64", "3,446,081"] in rows
+
+
+def test_naming_the_maps_from_a_gallery(clinic, tmp_path):
+    tiny_explain().save(plain := tmp_path / "m.keras")
+    named, arguments = tmp_path / "named.keras", ("name", "<b>dots", "blots", "--model", plain)
+    assert invoke(explain.app, *arguments, "--out", named).exit_code == 0
+    assert invoke(explain.app, *arguments, "--out", named).exit_code == 2
+    invoke(explain.app, "gallery", clinic, "--out", tmp_path / "out", "--model", named)
+    page = (tmp_path / "out/gallery.html").read_text("utf-8")
+    assert "&lt;b&gt;dots" in page
+    peaks = [float(peak) for peak in re.findall(r"intensity (\S+)<", page.split("blots")[0])]
+    assert len(peaks) == 20
+    assert peaks == sorted(peaks, reverse=True)
+
+
+def test_adapting_keeps_the_network_and_starts_from_its_weights(clinic, tmp_path):
+    model = tiny_explain()
+    model.configure(keywords=["dots", "blots"])
+    model.save(tmp_path / "m.keras")
+    arguments = ("train", clinic, "--from", tmp_path / "m.keras", "--out", tmp_path / "run")
+    assert "image_size" in invoke(explain.app, *arguments, "--set", "image_size=64").stderr
+    assert invoke(explain.app, *arguments, "--epochs", 1).exit_code == 0
+    adapted = explain_tf.load(tmp_path / "run")
+    assert adapted.settings.keywords == ("dots", "blots")
+    assert 0 < abs(adapted.encoder.get_weights()[0] - model.encoder.get_weights()[0]).max() < 0.01
+    tiny_explain().save(tmp_path / "m.keras")
+    assert "other start" in invoke(explain.app, *arguments, "--epochs", 1).stderr

@@ -38,6 +38,14 @@ def test_the_exact_engine_gives_what_keras_gives(build):
     )
 
 
+@pytest.mark.skipif(not libraries.may_use_bfloat16(), reason="needs a CPU with bfloat16")
+def test_only_a_wide_network_gets_a_rounded_form_and_it_is_close():
+    assert engine.compile_scores(tiny_explain())[1] is None
+    model = explain_tf.ExplAIn(image_size=64, pyramid_filters=128)
+    exact, rounded = (scores(planted(1, 64)[0]).numpy() for scores in engine.compile_scores(model))
+    assert 0 < (rounded - exact).std() < 0.02 * exact.std()
+
+
 @pytest.mark.parametrize(
     ("logit", "error", "cutoff", "is_used"),
     [

@@ -27,9 +27,9 @@ def folder(tmp_path):
 @pytest.mark.parametrize(
     ("build", "header"),
     [
-        (tiny_explain, "image,status,grade,p_mild,p_moderate,p_severe,p_pdr"),
-        (tiny_eyewes, "image,status,dr,p_dr"),
-        (lambda: tiny_explain(image_labels=["a", "b"]), "image,status,a,b,p_a,p_b"),
+        (tiny_explain, "image,status,grade,p_mild,p_moderate,p_severe,p_pdr,borderline"),
+        (tiny_eyewes, "image,status,dr,p_dr,borderline"),
+        (lambda: tiny_explain(image_labels=["a", "b"]), "image,status,a,b,p_a,p_b,borderline"),
     ],
 )
 def test_every_file_gets_a_row_and_a_refused_one_no_results(folder, tmp_path, build, header):

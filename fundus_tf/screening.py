@@ -1,0 +1,51 @@
+"""What a screening service needs beyond the grade. Each takes arrays or tensors, `[..., N]`."""
+
+import numpy as np
+import tensorflow as tf
+from scipy.special import expit, logit
+
+from fundus_tf.evaluation.cutoffs import reached, to_grades
+from fundus_tf.settings import Settings
+
+REFERRAL_SENSITIVITY = 0.9
+_MARGIN = 0.3  # of a logit: about the most that saving a photograph again moves one
+
+
+def referral_cutoff(truth: np.ndarray, found: np.ndarray, weights: np.ndarray) -> float | None:
+    """The highest cut-off that reaches the sensitivity on these eyes; None with no such eye."""
+    if not truth.any():
+        return None
+    order = np.argsort(-found)
+    caught = np.cumsum((weights * truth)[order]) / (weights @ truth)
+    return float(found[order][np.searchsorted(caught, REFERRAL_SENSITIVITY - 1e-9)])
+
+
+def is_referred(probabilities: tf.Tensor, settings: Settings, shift: float = 0.0) -> tf.Tensor:
+    """At the screening cut-off, and always when the grade itself is a referable one."""
+    label, cutoff = settings.referable_label, settings.referral_cutoff
+    if label is None or cutoff is None:
+        return tf.zeros_like(probabilities[..., 0], tf.bool)
+    cutoffs = list(settings.cutoffs)
+    cutoffs[label] = min(cutoffs[label], cutoff)
+    return to_grades(probabilities, _moved(cutoffs, shift)) > label
+
+
+def is_borderline(probabilities: tf.Tensor, settings: Settings) -> tf.Tensor:
+    """Whether a small change of the logits would change the grade, a label or the referral."""
+    low, high = (_moved(list(settings.cutoffs), shift) for shift in (-_MARGIN, _MARGIN))
+    if not settings.has_grade:
+        return tf.reduce_any(reached(probabilities, low) != reached(probabilities, high), -1)
+    sooner, later = (is_referred(probabilities, settings, shift) for shift in (-_MARGIN, _MARGIN))
+    return (to_grades(probabilities, low) != to_grades(probabilities, high)) | (sooner != later)
+
+
+def flags(probabilities: tf.Tensor, settings: Settings) -> dict[str, tf.Tensor]:
+    """As 0 or 1, by the names of their columns. A model with no screening cut-off refers no one."""
+    found = {"borderline": is_borderline(probabilities, settings)}
+    if settings.referral_cutoff is not None:
+        found = {"refer": is_referred(probabilities, settings), **found}
+    return {name: tf.cast(flag, tf.int32) for name, flag in found.items()}
+
+
+def _moved(cutoffs: list[float], shift: float) -> list[float]:
+    return expit(logit(cutoffs) + shift).tolist() if shift else cutoffs
