@@ -75,7 +75,7 @@ def _folder(photographs: list[Path]) -> dict[str, Timing]:
 
 def _explain_network(stem: Path, paths: list[Path]) -> dict[str, Timing]:
     stock = partial(baseline.explain_network, "efficientnetb5", stem.with_suffix(".npz"))
-    return _same_weights(partial(_ours, "save_explain", "efficientnetb5"), stock, stem, paths[:6])
+    return _same_weights(partial(_ours, "save_explain", "efficientnetb5"), stock, stem, paths[:8])
 
 
 def _eyewes_network(backbone: str, stem: Path, paths: list[Path]) -> dict[str, Timing]:

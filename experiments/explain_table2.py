@@ -14,7 +14,7 @@ from fundus_tf.evaluation.image_level import grade_metrics
 DATA = (Role.TRAINING,)
 NEEDS = (Kind.EXPLAIN,)
 PAPER = {Role.IDRID: (0.7476, 0.8673), Role.DEEPDR: (0.7300, 0.9243), Role.OPHDIAT: (0.9389, None)}
-_OTHERS = {  # the challenges' entries, as the paper lists them
+_OTHERS: dict[str, dict] = {  # the challenges' entries, as the paper lists them
     "IDRiD test set": {
         "LzyUNCC": (0.75, None),
         "VRT": (0.59, None),

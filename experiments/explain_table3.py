@@ -5,11 +5,14 @@
 At small scale: @@explain_table3@@
 """
 
+from typing import cast
+
 from experiments.study.data import Role
 from experiments.study.pixels import counted
 from experiments.study.report import Report, Row
 from experiments.study.scales import Kind
 from experiments.study.study import Study
+from explain_tf import ExplAIn
 from fundus_tf.evaluation.pixel_level import COMBINED, pixel_metrics
 
 DATA = (Role.TRAINING, Role.MASKS)
@@ -25,7 +28,7 @@ PAPER = (  # P₂ to P₆, the bias, the dominant map, and what that map finds
 def report(study: Study) -> Report:
     best = study.best(Kind.EXPLAIN)
     model = study.model(best)
-    weights, biases = model.rules() or ()
+    weights, biases = cast(ExplAIn, model).rules()
     names = [f"P{m}" for m in range(2, len(weights) + 2)]
     lesions = pixel_metrics(counted(study, best), names)[0]
     rows = []

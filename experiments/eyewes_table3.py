@@ -1,4 +1,4 @@
-"""EyeWeS, Table 3: time per image and parameters. It needs an idle machine.
+"""EyeWeS, Table 3: time per image and parameters.
 
     python -m experiments eyewes_table3 --out results
 

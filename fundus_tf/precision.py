@@ -31,8 +31,8 @@ def wide_layers(model: keras.Model) -> list[keras.Layer]:
 
 
 def _is_wide(layer: keras.Layer) -> bool:
-    shape = layer.kernel.shape if hasattr(layer, "kernel") else ()
-    if len(shape) != 4 or layer.dtype_policy.name != "float32":
+    kernel = getattr(layer, "kernel", None)
+    if kernel is None or kernel.ndim != 4 or layer.dtype_policy.name != "float32":
         return False
-    rows, columns, inputs, outputs = shape
+    rows, columns, inputs, outputs = kernel.shape
     return rows * columns > 1 and rows * columns * inputs * outputs / (inputs + outputs) >= _WIDE

@@ -1,4 +1,4 @@
-"""The models in the packages. They are also files of format version 1, which must keep opening."""
+"""The models in the packages."""
 
 import cv2
 import numpy as np

@@ -23,7 +23,7 @@ class Timing(NamedTuple):
     megabytes: float
 
 
-def in_turns(contenders: Mapping[str, Contender], turns: int = 3) -> dict[str, Timing]:
+def in_turns(contenders: Mapping[str, Contender], turns: int = 5) -> dict[str, Timing]:
     with contextlib.ExitStack() as stack:
         workers = {name: stack.enter_context(new_process()) for name in contenders}
         for ready in [workers[name].submit(_set_up, contenders[name]) for name in contenders]:

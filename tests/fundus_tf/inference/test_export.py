@@ -1,12 +1,16 @@
+import http.server
 import io
 import json
 import pickle
+import re
 import shutil
 import socket
 import subprocess
+import threading
 import time
 import urllib.request
-from base64 import b64encode
+from base64 import b64decode, b64encode
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -48,6 +52,7 @@ def serve(run_python, tmp_path):
 def exported(tmp_path_factory):
     model, folder = tiny_explain(160), tmp_path_factory.mktemp("serving")
     (folder / "6").mkdir()
+    model.configure(referral_cutoff=0.1)
     return model, model.export_for_serving(folder)
 
 
@@ -101,6 +106,10 @@ def test_a_mixed_batch_gives_what_python_gives(exported, serve, tmp_path):
         np.testing.assert_allclose(default["probabilities"][row], result.probabilities, atol=1e-3)
         np.testing.assert_allclose(default["clue_strengths"][row], result.clue_strengths, atol=1e-2)
         assert default["grade"][row] == result.grade
+        assert (default["refer"][row], default["borderline"][row]) == (
+            result.refer,
+            result.borderline,
+        )
         assert default["clue_positions"][row].tolist() == [[c.x, c.y] for c in sorted(result.clues)]
         lesions = cv2.imdecode(np.frombuffer(explained["maps_bytes"][row, 0], "uint8"), -1)
         assert np.abs(lesions.astype(int) - result.lesion_map()).mean() < 100
@@ -123,6 +132,35 @@ def test_the_rest_rules_hold(exported):
             assert output.dtype in (tf.float32, tf.int32, tf.string)
             assert name.endswith("_bytes") == name.startswith("maps")
     assert b"PyFunc" not in (exported[1] / "saved_model.pb").read_bytes()
+
+
+def test_the_documented_client_runs_against_a_stand_in_server(exported, tmp_path, monkeypatch):
+    loaded = tf.saved_model.load(exported[1])
+
+    def as_json(name, value):
+        if name.endswith("_bytes"):
+            return [{"b64": b64encode(data).decode()} for data in value]
+        return value.decode() if isinstance(value, bytes) else value.tolist()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            batch = tf.constant([b64decode(instance["b64"]) for instance in request["instances"]])
+            found = loaded.signatures[request["signature_name"]](image_bytes=batch)
+            row = {name: as_json(name, values.numpy()[0]) for name, values in found.items()}
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"predictions": [row]}).encode())
+
+    page = (Path(__file__).parents[3] / "docs/serving.md").read_text("utf-8")
+    client = re.search(r"```python\n(.*?)```", page, re.S)[1]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    Path("eye.jpg").write_bytes(encoded(retina()))
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        exec(client.replace("localhost:8501", f"127.0.0.1:{server.server_port}"), {})
+    assert cv2.imread("lesions.png", cv2.IMREAD_UNCHANGED).shape == (480, 480)
 
 
 def test_there_is_a_warm_up_request_for_each_signature(exported):
