@@ -12,7 +12,7 @@ import eyewes_tf
 from experiments.speed.baseline import Work, random_images
 from explain_tf.recipes import FAST
 from fundus_tf.grader import Grader
-from fundus_tf.inference.engine import compile_scores
+from fundus_tf.inference.engine import exact_scores, rounded_scores
 from fundus_tf.inference.predictor import ENGINE_FROM, Predictor, each_photograph
 from fundus_tf.networks import layers_of
 from fundus_tf.parallel import prefetched
@@ -48,8 +48,8 @@ def network(path: Path, paths: Sequence[Path], precision: str) -> Work:
         predictor = Predictor(model)
         predictor.accelerate(images)
         return lambda: len(list(prefetched(predictor.score, images)))
-    exact, rounded = compile_scores(model)
-    scores = rounded if rounded and precision == "bfloat16" else exact
+    rounded = next(rounded_scores(model), None) if precision == "bfloat16" else None
+    scores = rounded or exact_scores(model)
     return lambda: len(list(prefetched(lambda x: model.traced("decide")(scores(x[None])), images)))
 
 

@@ -1,7 +1,7 @@
 """A model's network compiled by OpenVINO, which folds batch norm and uses bfloat16 if it can."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,20 +16,20 @@ Scorer = Callable[[np.ndarray], tf.Tensor]
 Step = Callable[[list[np.ndarray]], list[np.ndarray]]
 
 
-def compile_scores(model: Grader) -> tuple[Scorer, Scorer | None]:
-    """`model.scores` for one image in float32; and with bfloat16, if that would be faster.
+def exact_scores(model: Grader) -> Scorer:
+    """`model.scores` for one image. It holds the weights as they are now; threads may share it."""
+    return _scorer(_compiled(model.scores, model.input_shape, "f32"))
 
-    Both hold the weights as they are now, and threads may share them.
-    """
-    first, *rest = model.chain()
-    exact = _scorer(_compiled(model.scores, model.input_shape, "f32"))
+
+def rounded_scores(model: Grader) -> Iterator[Scorer]:
+    """The same with bfloat16, from the fastest form to the closest. A narrow network has none."""
     if not (wide_layers(model) and libraries.may_use_bfloat16()):
-        return exact, None
-    if wide_layers(first):
-        return exact, _scorer(_compiled(model.scores, model.input_shape, "bf16"))
-    # A narrow encoder gains little from bfloat16, and its many layers add up their errors.
-    wide = (_compiled(network, network.input_shape, "bf16") for network in rest)
-    return exact, _scorer(_compiled(first, first.input_shape, "f32"), *wide)
+        return
+    yield _scorer(_compiled(model.scores, model.input_shape, "bf16"))
+    first, *rest = model.chain()
+    if not wide_layers(first):  # an encoder's many layers cause nearly all of the error
+        wide = (_compiled(network, network.input_shape, "bf16") for network in rest)
+        yield _scorer(_compiled(first, first.input_shape, "f32"), *wide)
 
 
 def _compiled(function: Callable, shapes: Any, precision: str) -> Step:

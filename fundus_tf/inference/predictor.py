@@ -42,24 +42,20 @@ class Predictor:
             )
             self.accelerate([image for _, image in read if image is not None])
 
-    @property
-    def uses_bfloat16(self) -> bool:
-        return self._rounded is not None
-
     def accelerate(self, probes: Sequence[np.ndarray]) -> None:
         """Use the engine, and learn from these images what bfloat16 does to this model."""
-        self._exact, rounded = engine.compile_scores(self.model)
-        if not (rounded and len(probes)):
-            return
-        exact, rough = (
-            np.array([self._decided(scorer, image)[1] for image in probes])
-            for scorer in (self._exact, rounded)
-        )
-        telling = np.abs(logit(exact)) < _SATURATED
-        if telling.any(1).sum() >= _PROBES / 2:
+        self._exact, exact = engine.exact_scores(self.model), None
+        for rounded in engine.rounded_scores(self.model) if len(probes) else ():
+            if exact is None:
+                exact = np.array([self._decided(self._exact, image)[1] for image in probes])
+            rough = np.array([self._decided(rounded, image)[1] for image in probes])
+            telling = np.abs(logit(exact)) < _SATURATED
+            if telling.any(1).sum() < _PROBES / 2:
+                return
             self._doubt = _SAFETY * np.abs(logit(rough[telling]) - logit(exact[telling])).max()
             if np.mean([self._is_settled(found) for found in rough]) >= _WORTHWHILE:
                 self._rounded = rounded
+                return
 
     def probabilities(self, path: Path) -> np.ndarray:
         return self.score(self.model.preparation.read(path)[1])[1]

@@ -28,6 +28,11 @@ assert not attempts, attempts
 """
 
 
+def use(monkeypatch, exact, *rounded):
+    monkeypatch.setattr(engine, "exact_scores", lambda model: exact)
+    monkeypatch.setattr(engine, "rounded_scores", lambda model: rounded)
+
+
 @pytest.mark.parametrize("build", [tiny_explain, tiny_eyewes])
 def test_the_exact_engine_gives_what_keras_gives(build):
     model, images = build(), planted(4)[0].astype("uint8")
@@ -39,11 +44,15 @@ def test_the_exact_engine_gives_what_keras_gives(build):
 
 
 @pytest.mark.skipif(not libraries.may_use_bfloat16(), reason="needs a CPU with bfloat16")
-def test_only_a_wide_network_gets_a_rounded_form_and_it_is_close():
-    assert engine.compile_scores(tiny_explain())[1] is None
+def test_only_a_wide_network_gets_rounded_forms():
+    assert not list(engine.rounded_scores(tiny_explain()))
     model = explain_tf.ExplAIn(image_size=64, pyramid_filters=128)
-    exact, rounded = (scores(planted(1, 64)[0]).numpy() for scores in engine.compile_scores(model))
-    assert 0 < (rounded - exact).std() < 0.02 * exact.std()
+    image = planted(1, 64)[0]
+    exact = model.scores(image).numpy()
+    whole, decoder = (
+        (scores(image) - exact).numpy().std() for scores in engine.rounded_scores(model)
+    )
+    assert 1e-4 < decoder < whole < 0.1 * exact.std()
 
 
 @pytest.mark.parametrize(
@@ -58,7 +67,7 @@ def test_only_a_wide_network_gets_a_rounded_form_and_it_is_close():
 )
 def test_rounding_is_kept_only_where_it_is_harmless(monkeypatch, logit, error, cutoff, is_used):
     scorers = [lambda _, z=z: np.full((1, 2, 2, 1), z, "f") for z in (logit, logit + error)]
-    monkeypatch.setattr(engine, "compile_scores", lambda model: scorers)
+    use(monkeypatch, *scorers)
     model, images = tiny_eyewes(), planted(12)[0]
     model.configure(cutoffs=[cutoff])
     predictor = Predictor(model)
@@ -67,11 +76,12 @@ def test_rounding_is_kept_only_where_it_is_harmless(monkeypatch, logit, error, c
 
 
 def test_an_unclear_photograph_among_clear_ones_is_run_in_float32(monkeypatch):
-    scorers = [lambda z, error=error: np.float32(z + error) for error in (0, 0.1)]
-    monkeypatch.setattr(engine, "compile_scores", lambda model: scorers)
+    scorers = [lambda z, error=error: np.float32(z + error) for error in (0, 2, 0.1)]
+    use(monkeypatch, *scorers)
     predictor = Predictor(tiny_eyewes())
     predictor.accelerate(np.full((12, 1, 1, 1), 5))
-    assert [predictor.score(np.full((1, 1, 1), z))[0].item() > z for z in (-5, 1)] == [True, False]
+    found = [predictor.score(np.full((1, 1, 1), z))[0].item() for z in (-5, 1)]
+    assert found == pytest.approx([-4.9, 1])
 
 
 @pytest.mark.parametrize("package", [explain_tf, eyewes_tf])
