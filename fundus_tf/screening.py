@@ -17,7 +17,8 @@ def referral_cutoff(truth: np.ndarray, found: np.ndarray, weights: np.ndarray) -
         return None
     order = np.argsort(-found)
     caught = np.cumsum((weights * truth)[order]) / (weights @ truth)
-    return float(found[order][np.searchsorted(caught, REFERRAL_SENSITIVITY - 1e-9)])
+    last = found[order][np.searchsorted(caught, REFERRAL_SENSITIVITY - 1e-9)]
+    return float(last + found[found < last].max(initial=0)) / 2  # so rounding can't lose that eye
 
 
 def is_referred(probabilities: tf.Tensor, settings: Settings, shift: float = 0.0) -> tf.Tensor:

@@ -144,10 +144,11 @@ EVERYDAY = [
         (DISC * [170, 80, 40], Status.NO_DETAIL),
         (DISC * (NOISE + np.array([170, 80, 40])), Status.NO_DETAIL),
         (DISC * cv2.GaussianBlur(retina(), (0, 0), 20), Status.NO_DETAIL),
+        (retina()[..., 1:2] * [1.8, 1, 0.5], Status.NOT_FUNDUS),
         (retina(64), Status.TOO_SMALL),
         (np.full((1, 1, 3), 90), Status.TOO_SMALL),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_blank_pictures_are_refused(tmp_path, picture, reason):
     with pytest.raises(Refused, match=reason):
