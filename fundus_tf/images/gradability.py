@@ -46,10 +46,9 @@ def _verdict(
     log = tf.math.log(image[..., :2] + 8)
     coarse = blur_within(log, mask, 1.4) - blur_within(log, mask, 5.9)
     red_roughness, green_roughness = tf.unstack(mean_within(tf.abs(coarse), inner), num=2)
-    # Blood darkens green far more than red. In a tinted grey picture the two vary as one.
-    is_tinted = (
-        mean_within(tf.abs(coarse[..., :1] - coarse[..., 1:]), inner)[0] < 0.2 * green_roughness
-    )
+    # Blood darkens green far more than red. Under eyelashes, or in tinted grey, they vary as one.
+    unlikeness = mean_within(tf.abs(coarse[..., :1] - coarse[..., 1:]), inner)[0]
+    is_bloodless = unlikeness < 0.26 * green_roughness
     lines = _lines(blur_within(log[..., 1:], mask, 1.0))
     dark_lines, bright_lines = tf.unstack(tf.sqrt(mean_within(lines**2, inner)), num=2)
     darker = tf.math.divide_no_nan(dark_lines, bright_lines)
@@ -67,8 +66,8 @@ def _verdict(
         (level < 20, Status.TOO_DARK),
         (~is_retina_coloured, Status.NOT_FUNDUS),
         ((red_roughness > 0.075) | (green_roughness > 0.11), Status.NOT_FUNDUS),
-        (is_faint | (evenness > 0.8), Status.NO_DETAIL),
-        (~has_vessels | is_tinted | (evenness < 0.34), Status.NOT_FUNDUS),
+        (is_faint | is_bloodless | (evenness > 0.8), Status.NO_DETAIL),
+        (~has_vessels | (evenness < 0.34), Status.NOT_FUNDUS),
     ]
     status = tf.constant(str(Status.OK))
     for failed, reason in reversed(checks):

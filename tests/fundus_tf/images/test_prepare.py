@@ -144,7 +144,7 @@ EVERYDAY = [
         (DISC * [170, 80, 40], Status.NO_DETAIL),
         (DISC * (NOISE + np.array([170, 80, 40])), Status.NO_DETAIL),
         (DISC * cv2.GaussianBlur(retina(), (0, 0), 20), Status.NO_DETAIL),
-        (retina()[..., 1:2] * [1.8, 1, 0.5], Status.NOT_FUNDUS),
+        (retina()[..., 1:2] * [1.8, 1, 0.5], Status.NO_DETAIL),
         (retina(64), Status.TOO_SMALL),
         (np.full((1, 1, 3), 90), Status.TOO_SMALL),
     ],
@@ -172,7 +172,7 @@ def test_awkward_photographs_are_graded_unless_nothing_shows(real_data):
             PREPARATION.read(path)
         except Refused:
             refused.add(path.stem.split("__")[-1])
-    assert refused == {"nearly-black", "opaque"}
+    assert refused == {"nearly-black", "opaque", "eyelid-shadow"}
 
 
 @pytest.mark.parametrize("augment", [Augmentation(), ACROSS_CAMERAS])
