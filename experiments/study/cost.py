@@ -11,6 +11,7 @@ from experiments.study.runs import MODELS, Run, candidates
 from experiments.study.scales import Kind
 from experiments.study.study import Study
 from fundus_tf.datasets.examples import TRAIN
+from fundus_tf.precision import quick_convolutions
 from fundus_tf.training.run import MODEL
 
 # Training on an image, in forward passes of the model. CAMs and the CRF cost extra.
@@ -32,7 +33,8 @@ def estimate(studies: list[Study], needs: Iterable[Kind | Run]) -> str:
         recipe = run.recipe(first.scale)
         model = MODELS[run.kind](**{**recipe.model, "weights": None})
         images = np.zeros((recipe.batch_size, *model.input_shape[1:]), np.float32)
-        model.traced("scores")(images)
+        with quick_convolutions(model):  # traced with the precision of a training step
+            model.traced("scores")(images)
         started = time.perf_counter()
         model.traced("scores")(images).numpy()
         return (time.perf_counter() - started) / recipe.batch_size
