@@ -2,7 +2,8 @@
 
     python -m experiments explain_figure2 --out results --data DATA
 
-At small scale: @@explain_figure2@@
+At small scale: about 30 minutes of one core. The AUC falls from about 0.9 for the lower grades to
+about 0.65 for PDR.
 """
 
 from functools import partial

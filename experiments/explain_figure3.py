@@ -2,7 +2,8 @@
 
     python -m experiments explain_figure3 --out results --data DATA
 
-At small scale: @@explain_figure3@@
+At small scale: about 70 minutes of one core. ExplAIn's AP is about 0.39, RRM's 0.25, and that of
+the others 0.1 or less.
 """
 
 from functools import partial

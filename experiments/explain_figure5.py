@@ -2,7 +2,7 @@
 
     python -m experiments explain_figure5 --out results --data DATA
 
-At small scale: @@explain_figure5@@
+At small scale: about 30 minutes of one core. The maps mark single lesions.
 """
 
 from experiments.study.data import Role

@@ -2,7 +2,7 @@
 
     python -m experiments explain_figure6 --out results --data DATA
 
-At small scale: @@explain_figure6@@
+At small scale: about 30 minutes of one core. Lesions show as coloured spots on black.
 """
 
 from experiments.study.data import Role

@@ -2,7 +2,8 @@
 
     python -m experiments explain_figure7 --out results --data DATA
 
-At small scale: @@explain_figure7@@
+At small scale: about 65 minutes of one core. ExplAIn marks single lesions, RRM small groups of
+them, and the CAMs blobs.
 """
 
 import numpy as np

@@ -2,7 +2,7 @@
 
     python -m experiments explain_table3 --out results --data DATA
 
-At small scale: @@explain_table3@@
+At small scale: about 30 minutes of one core. One map dominates all four rules.
 """
 
 from typing import cast

@@ -2,7 +2,7 @@
 
     python -m experiments eyewes_figure4 --out results --data DATA
 
-At small scale: @@eyewes_figure4@@
+At small scale: about 2 minutes of one core. A model trained so briefly marks only a few spots.
 """
 
 from experiments.study.data import Role, grade_of

@@ -2,7 +2,7 @@
 
     python -m experiments eyewes_table1 --out results
 
-At small scale: @@eyewes_table1@@
+At small scale: a few seconds. Our fields are 5 to 13 px wider than the paper's.
 """
 
 from experiments.study.report import Report, Row

@@ -118,6 +118,6 @@ def _chart(table: pd.DataFrame, path: Path) -> None:
         axes.plot(cells["value"], places, "o", label="ours, with its 95% interval")
         axes.plot(cells["paper"], places, "x", label="the paper's, on its own data")
         axes.set_yticks(places, map(literal, cells["row"]), fontsize="small")
-        axes.set(title=column, ylim=(len(cells) - 0.5, -0.5))
+        axes.set(title=literal(str(column)), ylim=(len(cells) - 0.5, -0.5))
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     save_figure(figure, path)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fundus_tf.evaluation.calibration import reliability
@@ -12,6 +13,7 @@ from fundus_tf.evaluation.curves import Counts
 from fundus_tf.outputs import atomic
 
 Curves = Mapping[str, Mapping[str, Counts]]  # by panel, then by line
+_ACROSS = 4
 
 
 def plot_history(history: pd.DataFrame, path: Path) -> None:
@@ -77,9 +79,10 @@ def _plot_curves(
     save_figure(figure, path)
 
 
-def panels_of(count: int) -> tuple[Figure, np.ndarray]:
-    figure = Figure((5.2 * count, 4.6), layout="constrained")
-    return figure, figure.subplots(1, count, squeeze=False)[0]
+def panels_of(count: int) -> tuple[Figure, list[Axes]]:
+    rows, columns = -(-count // _ACROSS), min(count, _ACROSS)
+    figure = Figure((5.2 * columns, 4.6 * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, n + 1) for n in range(count)]
 
 
 def literal(text: str) -> str:
