@@ -126,7 +126,7 @@ SMALL = Scale(
         **dict.fromkeys(
             (Kind.CUT, Kind.FULL),
             _with(
-                replace(_PATCHES.changed(image_size=320), augmentation=_FAST.augmentation),
+                _PATCHES.changed(image_size=320),
                 _HEAD,
                 replace(_SOFT, epochs=2, epoch_size=768, learning_rate=1e-4),
                 replace(_MAX, epoch_size=256, learning_rate=2e-5),

@@ -22,15 +22,12 @@ class Augmentation:
     channel_contrast: float = 0.0  # how far the colours' contrasts differ, as between cameras
     softening: float = 0.0  # the share of images that are blurred and compressed
     colour_balance: float = 0.0  # the share of images that are balanced
-    dust: float = 0.0  # the share of images that get specks like those of a dirty lens
 
     def __call__(self, image: np.ndarray, fill: int, seed: int) -> np.ndarray:
         """One changed copy of `image`. It depends on `seed` alone, whichever thread asks."""
         random = np.random.default_rng(seed)
         if random.random() < self.colour_balance:
             image = balance_colours(image)
-        if self.dust and random.random() < self.dust:
-            image = _dusty(image, fill, random)
         if random.random() < self.softening:
             image = _soften(image, random)
         for step in self._steps(fill, random):
@@ -79,19 +76,6 @@ def balance_colours(image: np.ndarray) -> np.ndarray:
     brightest = cv2.dilate(np.maximum.reduce(cv2.split(image)), np.ones((side, side), np.uint8))
     illumination = np.maximum(cv2.blur(brightest, (2 * side, 2 * side)), 25)
     return cv2.divide(image, cv2.merge([illumination] * 3), scale=255)
-
-
-def _dusty(image: np.ndarray, fill: int, random: np.random.Generator) -> np.ndarray:
-    """Dust dims all light, so on an orange retina it takes most from red. Blood takes green."""
-    side, dusty = len(image), image.astype(np.float32)
-    for _ in range(random.integers(1, 6)):
-        centre, width = random.uniform(0.1, 0.9, 2) * side, side / 512 * random.uniform(1, 1.8) ** 2
-        rows, columns = np.exp(-0.5 * ((np.arange(side) - centre[:, None]) / width) ** 2)
-        colour = random.uniform(25, 85) * random.uniform((1, 0.45, 0), (1, 0.8, 0.55))
-        near = np.ix_(rows > 0.01, columns > 0.01)
-        dusty[near] -= (rows[near[0]] * columns[near[1]])[..., None] * colour
-    outside = cv2.inRange(image, (fill,) * 3, (fill,) * 3)
-    return cv2.copyTo(image, outside, dusty.clip(0, 255).round().astype(np.uint8))
 
 
 def _soften(image: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -189,16 +189,6 @@ def test_the_papers_noise_and_fill():
     assert np.std(changed) == pytest.approx(0.05 * 255, rel=0.15)
 
 
-def test_dust_is_small_dims_red_most_and_stays_in_the_field():
-    dust = Augmentation(0, 0, (1, 1), noise=0, contrast=(1, 1), dust=1)
-    image = np.full((256, 256, 3), 140, "uint8")
-    taken = np.array([image - dust(image, 128, seed).astype(int) for seed in range(5)])
-    red, green, blue = taken.sum((0, 1, 2))
-    assert red > green > blue > 0
-    assert 0 < taken.any(-1).mean() < 0.01
-    assert (dust(image, 140, 0) == 140).all()
-
-
 def test_colour_balance_removes_uneven_light():
     shaded = (retina() * np.linspace(0.4, 1, 480)[:, None]).astype("uint8")
     difference = balance_colours(shaded).astype(int) - balance_colours(retina())
