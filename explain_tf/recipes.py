@@ -58,6 +58,9 @@ _MAP_STAGE: dict[str, Any] = {
     # The deepest features are so many that, at the full rate, their noise drowns the fine levels.
     "rate_factors": {"rule": 6.0, "fpn_stage_p5_pre_conv": 0.4, "fpn_stage_p5_conv": 0.7},
 }
+JUDGE = Stage("judge", judge, 7, 4e-4, cosine=True, epoch_size=1040, balance=Balance(0.6, 0.3))
+OCCLUSION = Stage("occlusion", maps_and_rules, 6, 5e-3, **_MAP_STAGE)
+SETTLING = Stage("settling", maps_and_rules_as_served, 1, 1.5e-3, **_MAP_STAGE)
 FAST = Recipe(
     model={
         "backbone": "efficientnetb0",
@@ -68,9 +71,10 @@ FAST = Recipe(
         "distillation": 0.5,
     },
     stages=(
-        Stage("judge", judge, 7, 4e-4, cosine=True, epoch_size=1040, balance=Balance(0.6, 0.3)),
-        Stage("occlusion", maps_and_rules, 6, 5e-3, **_MAP_STAGE),
-        Stage("settling", maps_and_rules_as_served, 1, 1.5e-3, **_MAP_STAGE),
+        JUDGE,
+        replace(JUDGE, name="judge again", epochs=8, learning_rate=3e-4),
+        OCCLUSION,
+        SETTLING,
     ),
     augmentation=ACROSS_CAMERAS,
     batch_size=4,

@@ -10,7 +10,7 @@ import numpy as np
 import explain_tf
 import eyewes_tf
 from experiments.speed.baseline import Work, random_images
-from explain_tf.recipes import FAST
+from explain_tf.recipes import FAST, OCCLUSION
 from fundus_tf.grader import Grader
 from fundus_tf.inference.engine import exact_scores, rounded_scores
 from fundus_tf.inference.predictor import ENGINE_FROM, Predictor, each_photograph
@@ -60,7 +60,7 @@ def training_step(batch: int, float32: bool = False) -> Work:
 
 
 def occlusion_step(batch: int) -> Work:
-    return _step(FAST.stages[1].trains(explain_tf.ExplAIn(**FAST.model)), batch)
+    return _step(OCCLUSION.trains(explain_tf.ExplAIn(**FAST.model)), batch)
 
 
 def _step(model: keras.Model, batch: int) -> Work:

@@ -9,7 +9,7 @@ import explain_tf
 import eyewes_tf
 from experiments.study.data import Role, Selection
 from explain_tf.network import BACKBONES
-from explain_tf.recipes import classifier
+from explain_tf.recipes import JUDGE, OCCLUSION, SETTLING, classifier
 from fundus_tf.datasets.batches import Balance
 from fundus_tf.datasets.examples import TEST, VALIDATION
 from fundus_tf.errors import InputError
@@ -96,7 +96,7 @@ _FAST, _PATCHES = explain_tf.RECIPES["fast"], eyewes_tf.RECIPES["fast"]
 _BY_GRADE = Balance(grades=0.5)
 _JUDGE, _MAPS, _SETTLING = (
     replace(stage, epochs=epochs, epoch_size=None, balance=_BY_GRADE)
-    for stage, epochs in zip(_FAST.stages, (6, 3, 1), strict=True)
+    for stage, epochs in ((JUDGE, 6), (OCCLUSION, 3), (SETTLING, 1))
 )
 _HEAD, _SOFT, _MAX = _PATCHES.stages
 SMALL = Scale(

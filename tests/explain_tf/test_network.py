@@ -54,7 +54,7 @@ def test_maps_find_planted_objects_from_image_labels_alone():
     for layer in layers_of(model.decoder):
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0.8  # in so few steps, the default would not settle
-    for stage, epochs in zip(recipes.FAST.stages, (2, 7), strict=False):
+    for stage, epochs in ((recipes.JUDGE, 2), (recipes.OCCLUSION, 7)):
         rate = keras.optimizers.schedules.CosineDecay(stage.learning_rate, 32 * epochs, 0.1)
         fitted = stage.trains(model)
         fitted.compile(StageAdam(rate, 1.0, stage.rate_factors), "binary_crossentropy")
