@@ -11,12 +11,12 @@ REFERRAL_SENSITIVITY = 0.9
 _MARGIN = 0.3  # of a logit: about the most that saving a photograph again moves one
 
 
-def referral_cutoff(truth: np.ndarray, found: np.ndarray, weights: np.ndarray) -> float | None:
+def referral_cutoff(truth: np.ndarray, found: np.ndarray) -> float | None:
     """The highest cut-off that reaches the sensitivity on these eyes; None with no such eye."""
     if not truth.any():
         return None
     order = np.argsort(-found)
-    caught = np.cumsum((weights * truth)[order]) / (weights @ truth)
+    caught = np.cumsum(truth[order], dtype=float) / truth.sum()
     last = found[order][np.searchsorted(caught, REFERRAL_SENSITIVITY - 1e-9)]
     return float(last + found[found < last].max(initial=0)) / 2  # so rounding can't lose that eye
 

@@ -19,4 +19,5 @@ def tune(
         found = rescaled(found, scales, shifts)
     model.configure(cutoffs=best_cutoffs(truth, found, model.settings.is_icdr, weights))
     if (label := model.settings.referable_label) is not None:
-        model.configure(referral_cutoff=referral_cutoff(truth[:, label], found[:, label], weights))
+        # Unweighted, or a small and easy source would hide the misses in a large one.
+        model.configure(referral_cutoff=referral_cutoff(truth[:, label], found[:, label]))
