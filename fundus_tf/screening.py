@@ -8,7 +8,7 @@ from fundus_tf.evaluation.cutoffs import reached, to_grades
 from fundus_tf.settings import Settings
 
 REFERRAL_SENSITIVITY = 0.9
-_MARGIN = 0.3  # of a logit: about the most that saving a photograph again moves one
+_MARGIN = 0.3  # of a logit: saving a photograph again seldom moves one further
 
 
 def referral_cutoff(truth: np.ndarray, found: np.ndarray) -> float | None:
