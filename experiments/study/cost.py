@@ -17,6 +17,12 @@ from fundus_tf.training.run import MODEL
 # Training on an image, in forward passes of the model. CAMs and the CRF cost extra.
 _PASSES = {Kind.CAM: 7, Kind.RRM: 25}
 _USUAL_PASSES = 3.5
+_SAME_NETWORK = {  # in prediction, so one timing serves both kinds
+    Kind.SPARSER: Kind.EXPLAIN,
+    Kind.CAM: Kind.EXPLAIN,
+    Kind.JUDGE: Kind.BLACK_BOX,
+    Kind.RRM: Kind.BLACK_BOX,
+}
 _SET_UP_SECONDS = 30  # building and tracing, per run
 
 
@@ -48,20 +54,13 @@ def estimate(studies: list[Study], needs: Iterable[Kind | Run]) -> str:
     for study, run in waiting:
         size, stages = photographs(run.role), run.recipe(study.scale).stages
         count = sum(stage.epochs * min(size, stage.epoch_size or size) for stage in stages)
-        timed = Run(_alike(run.kind), run.backbone)
+        timed = Run(_SAME_NETWORK.get(run.kind, run.kind), run.backbone)
         seconds += count * _PASSES.get(run.kind, _USUAL_PASSES) * forward_seconds(timed)
         images += count
     hours = (seconds + _SET_UP_SECONDS * len(waiting)) / 3600
     return (
         f"To train: {len(waiting)} models on at most {images:,.0f} images, which takes roughly "
         f"{f'{hours:,.1f} hours' if hours > 2 else f'{60 * hours:.0f} minutes'} here."
-    )
-
-
-def _alike(kind: Kind) -> Kind:
-    """The first kind that has the same prediction network."""
-    return {Kind.SPARSER: Kind.EXPLAIN, Kind.CAM: Kind.EXPLAIN}.get(
-        kind, Kind.BLACK_BOX if kind in (Kind.JUDGE, Kind.RRM) else kind
     )
 
 

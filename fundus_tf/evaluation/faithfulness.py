@@ -1,6 +1,7 @@
 """Whether the maps show what the grade rests on: remove the marked pixels, and grade again."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import cv2
@@ -8,10 +9,10 @@ import numpy as np
 
 from fundus_tf.datasets.examples import Example
 from fundus_tf.evaluation.image_level import with_intervals
+from fundus_tf.evaluation.pixel_level import marked_pixels
 from fundus_tf.images.prepare import PLAIN_RETINA
 from fundus_tf.inference.predictor import Predictor, each_photograph
 
-MARKED = 0.5  # the probability from which a pixel counts as marked
 _SAMPLE = 100  # photographs of each kind; each diseased one costs five passes of the network
 _PLACES = ("marked", "random", "grad_cam")
 
@@ -22,11 +23,9 @@ def faithfulness(
     """For photographs that the model calls diseased, and photographs that are labelled healthy."""
 
     def area(example: Example) -> dict[str, float]:
-        return {"area": _marked(predictor.explain(example.path).maps).mean()}
+        return {"area": marked_pixels(predictor.explain(example.path).maps).mean()}
 
-    def falls(example: Example) -> dict[str, float]:
-        return _falls(predictor, example)
-
+    falls = partial(_falls, predictor)
     figures = {}
     for name, work, examples in (("removal", falls, diseased), ("healthy", area, healthy)):
         if sample := examples[:: -(-len(examples) // _SAMPLE) or 1]:
@@ -40,7 +39,7 @@ def _falls(predictor: Predictor, example: Example) -> dict[str, float]:
     model, result = predictor.model, predictor.explain(example.path)
     image = model.preparation.read(example.path)[1]
     in_field = (image != model.preparation.fill).any(-1)
-    marked = _marked(result.maps)
+    marked = marked_pixels(result.maps)
     # Smooth noise gives spots of about a lesion's size; single pixels would be too easy a rival.
     noise = np.random.default_rng(int(image.sum())).random(marked.shape, np.float32)
     rivals = (
@@ -56,10 +55,6 @@ def _falls(predictor: Predictor, example: Example) -> dict[str, float]:
         f"fall_{k}": result.probabilities[label] - p for k, p in zip(_PLACES, after, strict=True)
     }
     return {"probability": result.probabilities[label], "area": marked.mean(), **falls}
-
-
-def _marked(maps: np.ndarray) -> np.ndarray:
-    return 1 - maps[..., 0] >= MARKED
 
 
 def _highest(values: np.ndarray, count: int) -> np.ndarray:

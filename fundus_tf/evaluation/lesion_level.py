@@ -6,9 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from fundus_tf.evaluation.faithfulness import MARKED
 from fundus_tf.evaluation.image_level import with_intervals
-from fundus_tf.evaluation.pixel_level import COMBINED
+from fundus_tf.evaluation.pixel_level import COMBINED, MARKED, marked_pixels
 
 _TOUCHING = np.ones((3, 3), np.uint8)  # a microaneurysm is one or two pixels on the model's grid
 
@@ -18,7 +17,7 @@ Matches = dict[str, np.ndarray]
 
 def matches(maps: np.ndarray, masks: Mapping[str, np.ndarray]) -> Matches:
     """A finding is a connected marked area. It and a lesion match where they overlap or touch."""
-    marked = [1 - maps[..., 0] >= MARKED, *(maps[..., 1:] >= MARKED).transpose(2, 0, 1)]
+    marked = [marked_pixels(maps), *(maps[..., 1:] >= MARKED).transpose(2, 0, 1)]
     findings = [_Regions(area) for area in marked]
     counts = {}
     for name, mask in {COMBINED: np.any(list(masks.values()), axis=0), **masks}.items():

@@ -14,6 +14,7 @@ from fundus_tf.images.decode import Photograph
 from fundus_tf.images.field import resample
 
 COMBINED = "all lesions"
+MARKED = 0.5  # the probability from which a pixel counts as marked
 _BINS, _LOGIT_RANGE = 1024, 16.0  # scores are counted in bins, which replaces sorting them
 
 # By lesion type: [negative or positive, map, bin]. Map 0 is the foreground, 1 − P₁.
@@ -33,6 +34,10 @@ def mask_on_grid(
     marked = cv2.compare(mask, 0, cv2.CMP_GT)
     small = cv2.resize(marked, photograph.pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
     return resample(small[..., None], crop, grid, "box").numpy()[..., 0] > 255 * least
+
+
+def marked_pixels(maps: np.ndarray) -> np.ndarray:
+    return 1 - maps[..., 0] >= MARKED
 
 
 def histograms(maps: np.ndarray, masks: Mapping[str, np.ndarray]) -> Histograms:
