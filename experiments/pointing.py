@@ -16,7 +16,7 @@ import numpy as np
 import eyewes_tf
 from fundus_tf.datasets.layouts import read_data
 from fundus_tf.evaluation.image_level import with_intervals
-from fundus_tf.evaluation.pixel_level import mask_on_grid
+from fundus_tf.evaluation.pixel_level import masks_on_grid
 from fundus_tf.networks import at_size
 
 _NEAR = 1 / 32  # of the field's diameter: 16 px at 512
@@ -37,13 +37,12 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
         found: dict[str, list[tuple[bool, float]]] = {name: [] for name in windows}
         for example in examples:
             result = model.explain(example.path)
-            mask = (example.masks or {})["microaneurysms"]
-            lesions = mask_on_grid(mask, result.photograph, result.crop, size, least=0)
+            masks = masks_on_grid(example.masks or {}, result.photograph, result.crop, size, 0)
             x, y = (result.positions[0] * size).astype(int).clip(0, size - 1)
             # Chance is a centre drawn at random from the field of view.
             disc = cv2.circle(np.zeros((size, size), np.uint8), (size // 2,) * 2, size // 2, 1, -1)
             for name, window in windows.items():
-                holds = cv2.dilate(lesions.astype(np.uint8), window)
+                holds = cv2.dilate(masks["microaneurysms"].astype(np.uint8), window)
                 found[name].append((holds[y, x], holds[disc > 0].mean()))
         for name, outcomes in found.items():
             hits, chance = np.transpose(outcomes)

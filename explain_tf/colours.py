@@ -32,6 +32,8 @@ def fix_colours(model: ExplAIn, validation: "Split") -> None:
 
 def isomap_colours(vectors: np.ndarray) -> np.ndarray:
     """Where each pure label lies in the Isomap embedding of `vectors`, `[pixels, M − 1]`."""
+    from scipy.sparse.csgraph import minimum_spanning_tree
+    from scipy.spatial import distance_matrix
     from sklearn.manifold import Isomap
 
     pure = np.eye(vectors.shape[1])
@@ -39,6 +41,8 @@ def isomap_colours(vectors: np.ndarray) -> np.ndarray:
     steps = np.linspace(0, 1, 9)[1:-1, None]
     paths = [a + steps * (b - a) for a, b in itertools.combinations(pure, 2)]
     points = np.concatenate([pure, *paths, vectors])
-    isomap = Isomap(n_neighbors=None, radius=0.3, eigen_solver="dense")
+    # With many maps, a mixed pixel can lie far from every path.
+    widest_gap = minimum_spanning_tree(distance_matrix(points, points)).max()
+    isomap = Isomap(n_neighbors=None, radius=max(0.3, 1.01 * widest_gap), eigen_solver="dense")
     embedded = isomap.fit_transform(points)[: len(pure)]
     return embedded - embedded.mean(0)

@@ -9,12 +9,23 @@ import tensorflow as tf
 from keras import KerasTensor as Tensor
 from keras import layers, ops
 
-from explain_tf import losses
+from explain_tf import lesion_types, losses
 from explain_tf.activations import classifier_grad_cam
 from explain_tf.layers import BACKGROUND, MaxSummary, SquaredDense
 from explain_tf.network import encoder_and_decoder
 from fundus_tf.grader import Evidence, Grader, Rules, as_rgb, peak_positions
+from fundus_tf.images.painting import Lesion
 from fundus_tf.settings import Settings, label_names
+
+_LOSS_OPTIONS = (
+    "alpha",
+    "beta",
+    "gamma",
+    "local_occlusion",
+    "contrast_sparsity",
+    "distillation",
+    "typed_maps",
+)
 
 
 @keras.saving.register_keras_serializable("explain_tf")
@@ -31,6 +42,8 @@ class ExplAIn(Grader):
         alpha, beta, gamma: the weights of the auxiliary, occlusion and sparsity losses (Eq. 10).
         local_occlusion, contrast_sparsity: use these forms of Eq. 8 and 9; see `losses`.
         distillation: the auxiliary head's share in the primary loss's targets.
+        typed_maps: keep four maps for types of lesion, which `train` teaches by painting them,
+            and give the others to the last labels; see `lesion_types`.
         preparation: how files become images: "fundus", "graham", "field" or "plain".
         networks: an encoder and a decoder to use in place of the FPN.
     """
@@ -53,6 +66,7 @@ class ExplAIn(Grader):
         local_occlusion: bool = False,
         contrast_sparsity: bool = False,
         distillation: float = 0.0,
+        typed_maps: bool = False,
         preparation: str = "fundus",
         networks: Sequence[keras.Model] | None = None,
         **kwargs: Any,
@@ -86,7 +100,7 @@ class ExplAIn(Grader):
         # Config
         self.alpha, self.beta, self.gamma = alpha, beta, gamma
         self.local_occlusion, self.contrast_sparsity = local_occlusion, contrast_sparsity
-        self.distillation = distillation
+        self.distillation, self.typed_maps = distillation, typed_maps
         keywords = tuple(f"pattern {m}" for m in range(2, maps.shape[-1] + 1))
         self.settings = Settings(preparation, labels, (0.5,) * len(labels), keywords)
 
@@ -141,11 +155,13 @@ class ExplAIn(Grader):
         replicas = tf.distribute.get_strategy().num_replicas_in_sync
         targets = labels + self.distillation * (ops.stop_gradient(judged) - labels)
         primary = replicas * self.compute_loss(images, targets, probabilities, weights, training)
+        scale = 1.0 if weights is None else ops.reshape(ops.cast(weights, "float32"), (-1,))
+        if self.typed_maps:
+            primary += ops.mean(scale * lesion_types.guidance_loss(maps, targets))
         terms = [
             (self.alpha, keras.losses.binary_crossentropy(labels, judged)),
             *self.background_losses(images, labels, maps),
         ]
-        scale = 1.0 if weights is None else ops.reshape(ops.cast(weights, "float32"), (-1,))
         means = [ops.mean(scale * per_image) for _, per_image in terms]
         total = primary + sum(factor * mean for (factor, _), mean in zip(terms, means, strict=True))
 
@@ -168,6 +184,16 @@ class ExplAIn(Grader):
         )
         return [(self.beta, occlusion(self.auxiliary_head, occluded)), (self.gamma, sparsity)]
 
+    @property
+    def painting_density(self) -> float:
+        """Each type of lesion needs a map."""
+        return float(self.typed_maps and self.decoder.output_shape[-1] >= len(Lesion))
+
+    def painted_loss(self, images: Tensor, lesions: Tensor) -> Tensor:
+        logits = self.decoder(self.encoder(images, training=True), training=True)
+        return lesion_types.painted_loss(self.softmax(logits), lesions)
+
     def get_config(self) -> dict[str, Any]:
-        names = ("alpha", "beta", "gamma", "local_occlusion", "contrast_sparsity", "distillation")
-        return self.config_with(self.encoder, self.decoder) | {n: getattr(self, n) for n in names}
+        return self.config_with(self.encoder, self.decoder) | {
+            name: getattr(self, name) for name in _LOSS_OPTIONS
+        }

@@ -11,7 +11,12 @@ from explain_tf.model import ExplAIn
 from fundus_tf.datasets.batches import Balance
 from fundus_tf.images.augment import ACROSS_CAMERAS, Augmentation
 from fundus_tf.method import Method
-from fundus_tf.training.freezing import freeze_batch_norm, freeze_first_blocks, steady
+from fundus_tf.training.freezing import (
+    freeze_batch_norm,
+    freeze_depthwise,
+    freeze_first_blocks,
+    steady,
+)
 from fundus_tf.training.recipe import Recipe, Stage
 
 
@@ -28,6 +33,11 @@ def judge(model: ExplAIn) -> keras.Model:
     steady(model.encoder)
     freeze_first_blocks(model.encoder)
     return classifier(model)
+
+
+def quicker_judge(model: ExplAIn) -> keras.Model:
+    freeze_depthwise(model.encoder)
+    return judge(model)
 
 
 def maps_and_rules(model: ExplAIn) -> keras.Model:
@@ -50,11 +60,10 @@ PAPER = Recipe(
     batch_size=8,
 )
 
-# Lesions are plentiful only in the rarer grades, and sharp only in some sources.
 _MAP_STAGE: dict[str, Any] = {
     "cosine": True,
     "epoch_size": 400,
-    "balance": Balance(sources=1.25, grades=0.5),
+    "balance": Balance(sources=0.7, grades=0.4),
     # The deepest features are so many that, at the full rate, their noise drowns the fine levels.
     "rate_factors": {"rule": 6.0, "fpn_stage_p5_pre_conv": 0.4, "fpn_stage_p5_conv": 0.7},
 }
@@ -64,17 +73,26 @@ SETTLING = Stage("settling", maps_and_rules_as_served, 1, 1.5e-3, **_MAP_STAGE)
 FAST = Recipe(
     model={
         "backbone": "efficientnetb0",
-        "beta": 2.5,
-        "gamma": 1.4,
+        "pixel_labels": 7,
+        "beta": 0.5,
+        "gamma": 1.25,
         "local_occlusion": True,
-        "contrast_sparsity": True,
         "distillation": 0.5,
+        "typed_maps": True,
     },
     stages=(
         JUDGE,
-        replace(JUDGE, name="judge again", epochs=8, learning_rate=3e-4),
-        OCCLUSION,
-        SETTLING,
+        replace(JUDGE, name="judge, cycle 2", epochs=8, learning_rate=3e-4),
+        replace(
+            JUDGE,
+            name="judge, cycle 3",
+            trains=quicker_judge,
+            epochs=8,
+            epoch_size=2080,
+            batch_factor=2,
+        ),
+        replace(OCCLUSION, epochs=3, epoch_size=200, painted=6),
+        replace(SETTLING, epochs=8, learning_rate=3e-3, painted=1.5),
     ),
     augmentation=ACROSS_CAMERAS,
     batch_size=4,
@@ -90,7 +108,7 @@ ADAPT = replace(
     model={},
     stages=(
         Stage("judge", judge, 4, 1.5e-4, **_FEW),
-        Stage("settling", maps_and_rules_as_served, 2, 1.5e-3, **_MAP_STAGE | _FEW),
+        Stage("settling", maps_and_rules_as_served, 2, 1.5e-3, painted=1, **_MAP_STAGE | _FEW),
     ),
     validation_share=0.25,
 )

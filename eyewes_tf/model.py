@@ -11,6 +11,7 @@ from keras import layers, ops
 from eyewes_tf.applications import application, scale_input
 from eyewes_tf.attention import attention_map
 from eyewes_tf.cuts import FULL, cut_network
+from eyewes_tf.losses import patch_loss
 from eyewes_tf.receptive_field import output_field
 from fundus_tf.evaluation.grad_cam import grad_cam
 from fundus_tf.grader import Evidence, Grader, peak_positions
@@ -101,6 +102,15 @@ class EyeWeS(Grader):
             return ops.max(self.head(features, training=False), axis=(1, 2))
 
         return grad_cam(self.features(images, training=False), logits, self.image_size)
+
+    @property
+    def painting_density(self) -> float:
+        """Few, since it is the lone lesion that decides. The full network has no patches."""
+        return 0.25 if self.head.output_shape[1] > 1 else 0.0
+
+    def painted_loss(self, images: Tensor, lesions: Tensor) -> Tensor:
+        logits = self.head(self.features(images, training=True), training=True)
+        return patch_loss(logits[..., 0], lesions, self.field)
 
     def rescale_logits(self, scales: np.ndarray, shifts: np.ndarray) -> None:
         kernel, bias = self.head.layers[-1].get_weights()

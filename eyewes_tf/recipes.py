@@ -74,6 +74,16 @@ _FAST_STAGE: dict[str, Any] = {
     "balance": Balance(sources=0.4),
     "rate_factors": {"patch_logits": 2.0},
 }
+HEAD = Stage("head", soft_head, 1, 2e-4, epoch_size=100, **_FAST_STAGE)
+SOFT_POOLING = Stage("soft pooling", soft_everything, 8, 5e-4, epoch_size=1600, **_FAST_STAGE)
+_PAINTED = replace(
+    SOFT_POOLING,
+    name="painted lesions",
+    epochs=13,
+    learning_rate=3e-4,
+    painted=0.5,
+    rate_factors={},
+)
 FAST = Recipe(
     model={
         "backbone": "efficientnetb0",
@@ -82,11 +92,7 @@ FAST = Recipe(
         "attention_sigma": 5,
         "initial_logit": -7,  # one patch in 32 × 32, so the pooled probability starts near a half
     },
-    stages=(
-        Stage("head", soft_head, 1, 2e-4, epoch_size=100, **_FAST_STAGE),
-        Stage("soft pooling", soft_everything, 8, 5e-4, epoch_size=1600, **_FAST_STAGE),
-        Stage("max pooling", strongest_patch, 1, 4e-5, epoch_size=1000, **_FAST_STAGE),
-    ),
+    stages=(HEAD, SOFT_POOLING, _PAINTED),
     augmentation=ACROSS_CAMERAS,
     batch_size=4,
     clip_norm=1.0,

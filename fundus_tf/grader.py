@@ -71,6 +71,15 @@ class Grader(keras.Model):
         """The usual heat map, `[batch, size, size]`, to compare the method's own maps with."""
         raise NotImplementedError
 
+    @property
+    def painting_density(self) -> float:
+        """How many painted lesions suit this model: from 0, for none, to 1."""
+        return 0.0
+
+    def painted_loss(self, images: Tensor, lesions: Tensor) -> Tensor:
+        """For each healthy image, how far the model is from the `Lesion` painted at each pixel."""
+        raise NotImplementedError
+
     def rescale_logits(self, scales: np.ndarray, shifts: np.ndarray) -> None:
         """Fold a calibration into the last layer, so that the clues still add up."""
         raise NotImplementedError

@@ -21,14 +21,19 @@ def referral_cutoff(truth: np.ndarray, found: np.ndarray) -> float | None:
     return float(last + found[found < last].max(initial=0)) / 2  # so rounding can't lose that eye
 
 
+def screening_cutoffs(settings: Settings) -> list[float]:
+    """The grade's cut-offs, with the referable label's lowered to the screening one."""
+    cutoffs, label = list(settings.cutoffs), settings.referable_label
+    if label is not None and settings.referral_cutoff is not None:
+        cutoffs[label] = min(cutoffs[label], settings.referral_cutoff)
+    return cutoffs
+
+
 def is_referred(probabilities: tf.Tensor, settings: Settings, shift: float = 0.0) -> tf.Tensor:
     """At the screening cut-off, and always when the grade itself is a referable one."""
-    label, cutoff = settings.referable_label, settings.referral_cutoff
-    if label is None or cutoff is None:
+    if (label := settings.referable_label) is None or settings.referral_cutoff is None:
         return tf.zeros_like(probabilities[..., 0], tf.bool)
-    cutoffs = list(settings.cutoffs)
-    cutoffs[label] = min(cutoffs[label], cutoff)
-    return to_grades(probabilities, _moved(cutoffs, shift)) > label
+    return to_grades(probabilities, _moved(screening_cutoffs(settings), shift)) > label
 
 
 def is_borderline(probabilities: tf.Tensor, settings: Settings) -> tf.Tensor:

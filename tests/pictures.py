@@ -75,8 +75,8 @@ def tiny_networks(size=SIZE, maps=3):
     return keras.Model(images, [fine, top]), keras.Model(inputs, logits)
 
 
-def tiny_explain(size=SIZE, **options):
-    return explain_tf.ExplAIn(networks=tiny_networks(size), **options)
+def tiny_explain(size=SIZE, maps=3, **options):
+    return explain_tf.ExplAIn(networks=tiny_networks(size, maps), **options)
 
 
 def tiny_eyewes(size=SIZE, **options):
@@ -87,10 +87,14 @@ def everything(model):
     return model
 
 
-def tiny_recipe(epochs=2, rate=1e-2, patience=5):
+def tiny_typed(**options):
+    return tiny_explain(maps=6, typed_maps=True, **options)
+
+
+def tiny_recipe(epochs=2, rate=1e-2, patience=5, painted=0):
     stages = (
         Stage("first", everything, 1, 1e-2, cosine=True),
-        Stage("second", everything, epochs, rate, patience=patience),
+        Stage("second", everything, epochs, rate, patience=patience, painted=painted),
     )
     return Recipe({}, stages, Augmentation(), batch_size=4, clip_norm=0.1, validation_share=0.3)
 

@@ -16,7 +16,7 @@ from experiments.study.study import Study
 from fundus_tf.datasets.examples import Example
 from fundus_tf.evaluation.curves import Counts
 from fundus_tf.evaluation.image_level import with_intervals
-from fundus_tf.evaluation.pixel_level import COMBINED, Histograms, histograms, mask_on_grid
+from fundus_tf.evaluation.pixel_level import COMBINED, Histograms, histograms, masks_on_grid
 from fundus_tf.images.prepare import Preparation
 from fundus_tf.inference.predictor import each_photograph
 from fundus_tf.report.pictures import field_view
@@ -37,10 +37,7 @@ def read_masked(
 ) -> list[Masked]:
     def read(example: Example) -> Masked:
         photograph, image, crop = preparation.read(example.path)
-        masks = {
-            lesion: mask_on_grid(path, photograph, crop, preparation.size, least)
-            for lesion, path in (example.masks or {}).items()
-        }
+        masks = masks_on_grid(example.masks or {}, photograph, crop, preparation.size, least)
         return Masked(example.path.stem, field_view(photograph.pixels, crop), image, masks)
 
     return [found for _, found in each_photograph(read, examples, "Reading masks") if found]

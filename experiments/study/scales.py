@@ -10,6 +10,7 @@ import eyewes_tf
 from experiments.study.data import Role, Selection
 from explain_tf.network import BACKBONES
 from explain_tf.recipes import JUDGE, OCCLUSION, SETTLING, classifier
+from eyewes_tf.recipes import HEAD, SOFT_POOLING, strongest_patch
 from fundus_tf.datasets.batches import Balance
 from fundus_tf.datasets.examples import TEST, VALIDATION
 from fundus_tf.errors import InputError
@@ -92,13 +93,24 @@ PAPER = Scale(
     timings=100,
 )
 
-_FAST, _PATCHES = explain_tf.RECIPES["fast"], eyewes_tf.RECIPES["fast"]
+# The claims are about maps that are learnt from image labels, so nothing is painted here. That
+# leaves all the work to occlusion, which needs more weight and the help of the contrast.
+_FAST = replace(
+    explain_tf.RECIPES["fast"],
+    model={
+        "backbone": "efficientnetb0",
+        "beta": 2.5,
+        "gamma": 1.4,
+        "local_occlusion": True,
+        "contrast_sparsity": True,
+        "distillation": 0.5,
+    },
+)
 _BY_GRADE = Balance(grades=0.5)
 _JUDGE, _MAPS, _SETTLING = (
     replace(stage, epochs=epochs, epoch_size=None, balance=_BY_GRADE)
     for stage, epochs in ((JUDGE, 6), (OCCLUSION, 3), (SETTLING, 1))
 )
-_HEAD, _SOFT, _MAX = _PATCHES.stages
 SMALL = Scale(
     "small",
     data={
@@ -126,10 +138,16 @@ SMALL = Scale(
         **dict.fromkeys(
             (Kind.CUT, Kind.FULL),
             _with(
-                _PATCHES.changed(image_size=320),
-                _HEAD,
-                replace(_SOFT, epochs=2, epoch_size=768, learning_rate=1e-4),
-                replace(_MAX, epoch_size=256, learning_rate=2e-5),
+                eyewes_tf.RECIPES["fast"].changed(image_size=320),
+                HEAD,
+                replace(SOFT_POOLING, epochs=2, epoch_size=768, learning_rate=1e-4),
+                replace(
+                    HEAD,
+                    name="max pooling",
+                    trains=strongest_patch,
+                    epoch_size=256,
+                    learning_rate=2e-5,
+                ),
             ),
         ),
     },

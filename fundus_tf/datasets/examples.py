@@ -13,7 +13,7 @@ from fundus_tf.settings import DR_LABELS, ICDR_LABELS
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 # Messidor grades count lesions, so only "none" against "some" means the same as on the ICDR scale.
 MESSIDOR_LABELS = ("messidor_1", "messidor_2", "messidor_3")
-_ANY_DR = (DR_LABELS[0], ICDR_LABELS[0], MESSIDOR_LABELS[0])
+ANY_DR = (DR_LABELS[0], ICDR_LABELS[0], MESSIDOR_LABELS[0])
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class Example:
 
     def label(self, name: str) -> float:
         """0 or 1, or NaN if this photograph's labels don't say."""
-        for synonym in (name, *(_ANY_DR if name in _ANY_DR else ())):
+        for synonym in (name, *(ANY_DR if name in ANY_DR else ())):
             if synonym in self.labels:
                 return self.labels[synonym]
         return np.nan

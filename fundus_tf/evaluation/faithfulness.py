@@ -10,7 +10,7 @@ import numpy as np
 from fundus_tf.datasets.examples import Example
 from fundus_tf.evaluation.image_level import with_intervals
 from fundus_tf.evaluation.pixel_level import marked_pixels
-from fundus_tf.images.prepare import PLAIN_RETINA
+from fundus_tf.images.prepare import Preparation
 from fundus_tf.inference.predictor import Predictor, each_photograph
 
 _SAMPLE = 100  # photographs of each kind; each diseased one costs five passes of the network
@@ -37,7 +37,7 @@ def faithfulness(
 def _falls(predictor: Predictor, example: Example) -> dict[str, float]:
     """The fall of the deciding label's probability, for one area removed in three places."""
     model, result = predictor.model, predictor.explain(example.path)
-    image = model.preparation.read(example.path)[1]
+    image = result.image
     in_field = (image != model.preparation.fill).any(-1)
     marked = marked_pixels(result.maps)
     # Smooth noise gives spots of about a lesion's size; single pixels would be too easy a rival.
@@ -48,7 +48,7 @@ def _falls(predictor: Predictor, example: Example) -> dict[str, float]:
     )
     areas = [marked, *(_highest(np.where(in_field, r, -1), marked.sum()) for r in rivals)]
 
-    plain = _without_detail(image, model.preparation.fill)
+    plain = _without_detail(image, model.preparation)
     label = result.deciding_label
     after = [predictor.score(np.where(area[..., None], plain, image))[1][label] for area in areas]
     falls = {
@@ -62,10 +62,10 @@ def _highest(values: np.ndarray, count: int) -> np.ndarray:
     return (ranks < count).reshape(values.shape)
 
 
-def _without_detail(image: np.ndarray, fill: int) -> np.ndarray:
+def _without_detail(image: np.ndarray, preparation: Preparation) -> np.ndarray:
     """Plain retina where the background was subtracted, and otherwise the local median."""
-    if fill == PLAIN_RETINA:
-        return np.full_like(image, fill)
+    if preparation.is_signed:
+        return np.full_like(image, preparation.fill)
     return cv2.medianBlur(image, min(len(image) // 8 * 2 + 1, 255))
 
 

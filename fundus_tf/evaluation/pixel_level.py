@@ -21,10 +21,20 @@ _BINS, _LOGIT_RANGE = 1024, 16.0  # scores are counted in bins, which replaces s
 Histograms = dict[str, np.ndarray]
 
 
-def mask_on_grid(
-    path: Path | None, photograph: Photograph, crop: np.ndarray, size: int, least: float = 0.25
+def masks_on_grid(
+    files: Mapping[str, Path | None],
+    photograph: Photograph,
+    crop: np.ndarray,
+    size: int,
+    least: float = 0.25,
+) -> dict[str, np.ndarray]:
+    """The pixels of the model's input that each mask file covers by more than the share `least`."""
+    return {lesion: _on_grid(path, photograph, crop, size, least) for lesion, path in files.items()}
+
+
+def _on_grid(
+    path: Path | None, photograph: Photograph, crop: np.ndarray, size: int, least: float
 ) -> np.ndarray:
-    """The pixels of the model's input that a mask file covers by more than the share `least`."""
     grid = (size, size)
     if path is None:
         return np.zeros(grid, bool)

@@ -14,7 +14,7 @@ from fundus_tf.errors import InputError
 from fundus_tf.evaluation import plots
 from fundus_tf.evaluation.curves import Counts
 from fundus_tf.evaluation.lesion_level import matches
-from fundus_tf.evaluation.pixel_level import histograms, mask_on_grid
+from fundus_tf.evaluation.pixel_level import histograms, masks_on_grid
 from fundus_tf.evaluation.source import Measured, SourceResult, score_source
 from fundus_tf.grader import Grader
 from fundus_tf.inference.predictor import Predictor, each_photograph
@@ -74,8 +74,7 @@ def _measured(predictor: Predictor, example: Example) -> Measured:
     if example.masks is None:
         return Measured(example, predictor.probabilities(example.path))
     result = predictor.explain(example.path)
-    frame = (result.photograph, result.crop, len(result.maps))
-    masks = {lesion: mask_on_grid(path, *frame) for lesion, path in example.masks.items()}
+    masks = masks_on_grid(example.masks, result.photograph, result.crop, len(result.maps))
     counts = histograms(result.maps, masks), matches(result.maps, masks)
     return Measured(example, result.probabilities, *counts)
 

@@ -16,6 +16,7 @@ from fundus_tf.images.filters import blur_within, mean_within
 from fundus_tf.images.gradability import gradability
 
 PLAIN_RETINA = 128.0
+BACKGROUND_SIGMA = 1 / 60  # of the image's side: a thirtieth of the field's radius
 _EXPOSURE = 100.0  # the mean level of a well-lit field
 
 PREPARATIONS = {
@@ -42,9 +43,14 @@ class Preparation:
             raise InputError(f"No preparation {self.kind!r}. Use {', '.join(PREPARATIONS)}.")
 
     @property
+    def is_signed(self) -> bool:
+        """Whether the background is subtracted, so that pixels lie around `PLAIN_RETINA`."""
+        return self.kind in ("fundus", "graham")
+
+    @property
     def fill(self) -> int:
         """The value of a pixel outside the field of view."""
-        return int(PLAIN_RETINA) if self.kind in ("fundus", "graham") else 0
+        return int(PLAIN_RETINA) if self.is_signed else 0
 
     def __call__(self, pixels: tf.Tensor) -> Prepared:
         """Prepare upright RGB pixels (ExplAIn §4.2, EyeWeS §4.1)."""
@@ -72,8 +78,8 @@ class Preparation:
 
 
 def subtract_background(image: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    """Graham's filter: 4 × (image − blur), with σ a thirtieth of the field's radius."""
-    return 4 * (image - blur_within(image, mask, sigma=image.shape[0] / 60)) * mask
+    """Graham's filter: 4 × (image − blur)."""
+    return 4 * (image - blur_within(image, mask, BACKGROUND_SIGMA * image.shape[0])) * mask
 
 
 def _exposure_gain(image: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:

@@ -37,6 +37,7 @@ class Explanation:
     settings: Settings = field(repr=False)
     photograph: Photograph = field(repr=False)
     crop: np.ndarray = field(repr=False)  # the part of the photograph that `maps` covers
+    image: np.ndarray = field(repr=False)  # that part, as the network was given it
     probabilities: np.ndarray  # [N]
     maps: np.ndarray = field(repr=False)  # [size, size, M], the background first
     peaks: np.ndarray = field(repr=False)  # [M − 1]

@@ -16,6 +16,7 @@ from fundus_tf.inference import engine
 from fundus_tf.inference.explanation import Explanation
 from fundus_tf.parallel import prefetched
 from fundus_tf.progress import track
+from fundus_tf.screening import screening_cutoffs
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -64,7 +65,9 @@ class Predictor:
         photograph, image, crop = self.model.preparation.read(path)
         *batched, biases = self.model.traced("evidence")(self.score(image)[0])
         evidence = [*(part.numpy()[0] for part in batched), biases.numpy()]
-        return Explanation(name or path.name, self.model.settings, photograph, crop, *evidence)
+        return Explanation(
+            name or path.name, self.model.settings, photograph, crop, image, *evidence
+        )
 
     def score(self, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:
         """The network's scores for one prepared image, and the probabilities that they give."""
@@ -77,10 +80,7 @@ class Predictor:
     def _is_settled(self, rough: np.ndarray) -> bool:
         """Whether float32 would give the same decisions, and nearly the same probabilities."""
         low, high = (expit(logit(rough) + shift) for shift in (-self._doubt, self._doubt))
-        settings = self.model.settings
-        cutoffs = np.array([settings.cutoffs] * 2)
-        if settings.referral_cutoff is not None:
-            cutoffs[1, settings.referable_label] = settings.referral_cutoff
+        cutoffs = np.array([self.model.settings.cutoffs, screening_cutoffs(self.model.settings)])
         is_close = np.maximum(high - rough, rough - low) < _MOST_DRIFT
         return bool(np.all(is_close & (reached(low, cutoffs) == reached(high, cutoffs))))
 

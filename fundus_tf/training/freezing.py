@@ -26,3 +26,10 @@ def freeze_first_blocks(network: keras.Model) -> None:
     for layer in layers_of(network):
         if re.match(r"stem_|block[12][a-z]_", layer.name):
             layer.trainable = False
+
+
+def freeze_depthwise(network: keras.Model) -> None:
+    """These kernels hold few weights, but their gradients are slow on a CPU."""
+    for layer in layers_of(network):
+        if isinstance(layer, keras.layers.DepthwiseConv2D):
+            layer.trainable = False

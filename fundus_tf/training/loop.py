@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import mean
 from typing import Any
 
 import keras
@@ -20,7 +21,9 @@ from fundus_tf.precision import quick_convolutions
 from fundus_tf.progress import say, track
 from fundus_tf.training.checkpoint import Checkpoint, restore, values_of
 from fundus_tf.training.distribute import distributed_batches
+from fundus_tf.training.feed import Feed, Predict
 from fundus_tf.training.optimizer import StageAdam
+from fundus_tf.training.painted import painted_step
 from fundus_tf.training.recipe import Recipe, Stage
 
 _WARM_UP = 0.05  # of a stage's steps
@@ -45,10 +48,14 @@ class Trainer:
         if state.model:
             restore(self.model.variables, state.model)
         for stage in self.recipe.stages[state.stage :]:
-            fitted = self._compiled(stage)
+            feed = Feed(self.model, self.recipe, stage, self.train, self.strategy)
+            fitted = self._compiled(stage, stage.epochs * feed.steps)
             if state.optimizer:
                 restore(fitted.optimizer.variables, state.optimizer)
-            step = self._on_replicas(quick_convolutions(fitted)(fitted.train_step))
+            steps = [
+                self._on_replicas(quick_convolutions(fitted)(step))
+                for step in (fitted.train_step, painted_step(self.model, fitted))
+            ]
             predict = self.predictor(fitted)
             finished = False
             while not finished:
@@ -56,16 +63,17 @@ class Trainer:
                 random = np.random.default_rng([self.seed, state.stage, state.epoch])
                 title = f"{stage.name}, epoch {state.epoch + 1} of {stage.epochs}"
                 fitted.reset_metrics()
-                self._train_epoch(self._epoch_images(stage, predict, random), step, random, title)
+                batches = track(feed.epoch(predict, random), title, feed.steps)
+                painted = self._train_epoch(batches, steps, title)
                 logs = {name: float(value) for name, value in fitted.get_metrics_result().items()}
-                logs |= self._validate(stage, predict)
+                logs |= painted | self._validate(stage, predict)
                 logs["seconds"] = time.perf_counter() - started
                 say(f"{title}: " + ", ".join(f"{k} {v:.4g}" for k, v in logs.items()))
                 state = self._after_epoch(state, stage, fitted, logs)
                 finished = state.epoch == 0
                 yield state
 
-    def predictor(self, model: keras.Model) -> Callable[[Split, Sequence[int]], np.ndarray]:
+    def predictor(self, model: keras.Model) -> Predict:
         """A function that gives `model`'s probabilities for some photographs of a split."""
         forward = self._on_replicas(lambda batch: model(batch[0], training=False))
         size = self.recipe.batch_size
@@ -86,10 +94,9 @@ class Trainer:
     def _on_replicas(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
         return tf.function(lambda batch: self.strategy.run(function, (batch,)), autograph=False)
 
-    def _compiled(self, stage: Stage) -> keras.Model:
+    def _compiled(self, stage: Stage, steps: int) -> keras.Model:
         rate: Any = stage.learning_rate
         if stage.cosine:
-            steps = stage.epochs * self._steps_per_epoch(stage)
             warm_up = int(_WARM_UP * steps)
             rate = keras.optimizers.schedules.CosineDecay(
                 rate / 50, steps - warm_up, 0.01, warmup_target=rate, warmup_steps=warm_up
@@ -105,39 +112,22 @@ class Trainer:
             optimizer.build(fitted.trainable_variables)
         return fitted
 
-    def _steps_per_epoch(self, stage: Stage) -> int:
-        eyes = min(len(self.train.eyes), stage.epoch_size or len(self.train.eyes))
-        return math.ceil(eyes / self.recipe.batch_size)
-
-    def _epoch_images(
-        self, stage: Stage, predict: Callable, random: np.random.Generator
-    ) -> list[int]:
-        """The most pathological photograph of each eye drawn for this epoch (ExplAIn §4.3)."""
-        count = self._steps_per_epoch(stage) * self.recipe.batch_size
-        eyes = self.train.draw_eyes(count, stage.balance, random)
-        rivals = sorted({index for eye in eyes if len(eye) > 1 for index in eye})
-        severity = predict(self.train, rivals).sum(1)
-        return [max(eye, key=severity.__getitem__) for eye in eyes]
-
     def _train_epoch(
-        self, indices: list[int], step: Callable, random: np.random.Generator, title: str
-    ) -> None:
-        fill = self.model.preparation.fill
-
-        def load(item: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-            index, seed = item
-            image = self.recipe.augmentation(self.train.entries[index].image(), fill, seed)
-            return image, self.train.targets[index]
-
-        items = list(zip(indices, random.integers(2**62, size=len(indices)), strict=True))
-        batches = distributed_batches(self.strategy, items, load, self.recipe.batch_size)
-        for batch in track(batches, title, len(items) // self.recipe.batch_size):
-            if not np.isfinite(self.strategy.reduce("SUM", step(batch)["loss"], axis=None)):
+        self, batches: Iterable[tuple[bool, Any]], steps: Sequence[Callable], title: str
+    ) -> dict[str, float]:
+        """`steps` are for real and for painted batches. It gives the log of the latter."""
+        losses = []
+        for painted, batch in batches:
+            loss = self.strategy.reduce("SUM", steps[painted](batch)["loss"], axis=None)
+            if not np.isfinite(loss):
                 raise Diverged(f"The loss stopped being finite in {title}.")
+            if painted:
+                losses.append(float(loss))
         if not all(np.isfinite(weight).all() for weight in self.model.get_weights()):
             raise Diverged(f"The weights stopped being finite in {title}.")
+        return {"painted_loss": mean(losses)} if losses else {}
 
-    def _validate(self, stage: Stage, predict: Callable) -> dict[str, float]:
+    def _validate(self, stage: Stage, predict: Predict) -> dict[str, float]:
         eyes = self.validation.eyes
         # With no epoch to choose, a sample is enough to draw the curve.
         if stage.patience is None and stage.epoch_size:

@@ -23,6 +23,8 @@ class Stage:
     epoch_size: int | None = None  # the most eyes in an epoch; None for all of them
     balance: Balance = field(default_factory=Balance)
     rate_factors: Mapping[str, float] = field(default_factory=dict)  # by layer name
+    batch_factor: int = 1  # times the recipe's batch size
+    painted: float = 0.0  # extra steps on painted lesions, for each step on real photographs
 
 
 @dataclass(frozen=True)

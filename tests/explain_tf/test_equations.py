@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from explain_tf import losses
+from explain_tf import lesion_types, losses
 from tests.pictures import planted, tiny_explain
 
 IMAGES, LABELS, _ = planted(4)
@@ -98,3 +98,24 @@ def test_marking_is_cheap_only_where_a_diseased_image_stands_out():
     assert [cost(grey, 1, 1) for grey in (50, 128, 200)] == [1, 7, 7]
     assert [cost(grey, 2, 1) for grey in (50, 128, 200)] == [7, 7, 1]
     assert (cost(50, 1, 0), cost(50, 0, 1)) == (3, 0)
+
+
+def test_painted_lesions_belong_to_the_outer_maps():
+    lesions = np.arange(5).reshape(1, 1, 5)
+
+    def loss(channels):
+        return float(
+            lesion_types.painted_loss(np.eye(7, dtype="f")[None, None, channels], lesions)[0]
+        )
+
+    assert loss([0, 1, 2, 5, 6]) == pytest.approx(0, abs=1e-5)
+    assert min(loss([0, 2, 1, 5, 6]), loss([0, 1, 2, 3, 6]), loss([4, 1, 2, 5, 6])) > 10
+
+
+@pytest.mark.parametrize(("maps", "guided"), [(3, 0), (5, 0), (6, 1), (7, 2), (12, 4)])
+def test_the_free_maps_follow_the_last_labels(maps, guided):
+    values = softmax(np.random.default_rng(0).normal(size=(1, 4, 4, maps)), -1).astype("f")
+    labels, peaks = np.float32([[1, 1, 1, 0]]), values.max((0, 1, 2))
+    expected = sum(cross_entropy(labels[0, -n], peaks[-2 - n]) for n in range(1, guided + 1))
+    found = float(lesion_types.guidance_loss(values, labels)[0])
+    assert found == pytest.approx(0.2 * expected, rel=1e-4)

@@ -70,3 +70,8 @@ def test_every_map_gets_a_colour_of_its_own():
     colours = isomap_colours(np.random.default_rng(0).dirichlet([0.3] * 4, 200))
     distances = np.linalg.norm(colours[:, None] - colours, axis=-1)[np.triu_indices(4, 1)]
     assert distances.min() > 0.2
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_pixel_that_mixes_all_maps_leaves_the_embedding_whole():
+    assert np.isfinite(isomap_colours(np.full((3, 7), 1 / 7))).all()

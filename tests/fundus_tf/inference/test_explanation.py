@@ -21,6 +21,7 @@ def result():
         SETTINGS,
         Photograph(np.zeros((200, 300, 3), "uint8"), (3000, 2000)),
         crop=np.float32([0.2, 0.05, 0.8, 0.95]),
+        image=np.zeros((10, 10, 3), "uint8"),
         probabilities=1 / (1 + np.exp(-strengths.sum(0) - biases)),
         maps=maps,
         peaks=np.float32([0.05, 1]),

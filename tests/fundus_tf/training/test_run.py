@@ -12,27 +12,30 @@ import explain_tf
 from fundus_tf.datasets.layouts import read_data
 from fundus_tf.errors import InputError
 from fundus_tf.training.checkpoint import Checkpoint
+from fundus_tf.training.feed import Feed
 from fundus_tf.training.loop import Diverged, Trainer
-from tests.pictures import tiny_recipe, train_tiny
+from tests.pictures import tiny_recipe, tiny_typed, train_tiny
 
+RECIPE = tiny_recipe(6, painted=0.5)
 TRAIN = """
 import sys
 from pathlib import Path
 import tensorflow as tf
-from tests.pictures import tiny_recipe, train_tiny
+from tests.pictures import tiny_recipe, tiny_typed, train_tiny
 strategy = None
 if sys.argv[3:] == ["mirrored"]:
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-train_tiny(sys.argv[1], Path(sys.argv[2]), tiny_recipe(6), strategy=strategy)
+recipe = tiny_recipe(6, painted=0.5)
+train_tiny(sys.argv[1], Path(sys.argv[2]), recipe, tiny_typed, strategy=strategy)
 """
 
 
 @pytest.fixture(scope="module")
 def finished(clinic, tmp_path_factory):
     out = tmp_path_factory.mktemp("finished")
-    train_tiny(clinic, out, tiny_recipe(6))
+    train_tiny(clinic, out, RECIPE, tiny_typed)
     return out
 
 
@@ -60,7 +63,7 @@ def kill_after_epochs(processes, out, epochs):
 
 def test_a_run_leaves_its_records(finished):
     history, split = (pd.read_csv(finished / name) for name in ("history.csv", "split.csv"))
-    assert {"primary_loss", "occlusion_loss", "val_auc"} <= set(history)
+    assert {"primary_loss", "occlusion_loss", "painted_loss", "val_auc"} <= set(history)
     assert set(split["split"]) == {"train", "validation"}
     assert split.groupby("patient")["split"].nunique().max() == 1
     assert [e.split for e in read_data(finished / "split.csv").examples] == split["split"].tolist()
@@ -71,7 +74,7 @@ def test_a_run_leaves_its_records(finished):
 
 def test_a_killed_run_resumes_to_the_same_model(clinic, finished, tmp_path, python):
     kill_after_epochs([python(TRAIN, clinic, tmp_path)], tmp_path, 3)
-    train_tiny(clinic, tmp_path, tiny_recipe(6))
+    train_tiny(clinic, tmp_path, RECIPE, tiny_typed)
     assert_same_run(tmp_path, finished)
 
 
@@ -86,10 +89,10 @@ def test_a_full_disk_costs_one_epoch(clinic, finished, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(np, "savez", fill_up)
-        train_tiny(clinic, tmp_path, tiny_recipe(6))
+        train_tiny(clinic, tmp_path, RECIPE, tiny_typed)
     assert len(Checkpoint.load(tmp_path / "checkpoint.npz").history) == 3
     assert not list(tmp_path.glob(".partial*"))
-    train_tiny(clinic, tmp_path, tiny_recipe(6))
+    train_tiny(clinic, tmp_path, RECIPE, tiny_typed)
     assert_same_run(tmp_path, finished)
 
 
@@ -113,12 +116,12 @@ def test_patience_and_the_best_epoch_survive_a_restart(clinic, tmp_path, monkeyp
 def test_a_different_run_is_not_overwritten(clinic, finished, tmp_path):
     before = (finished / "model.keras").read_bytes()
     with pytest.raises(InputError, match="other seed"):
-        train_tiny(clinic, finished, tiny_recipe(6), seed=1)
+        train_tiny(clinic, finished, RECIPE, tiny_typed, seed=1)
     fewer = read_data(clinic)
     fewer.examples.pop()
     with pytest.raises(InputError, match="other data"):
-        train_tiny(fewer, finished, tiny_recipe(6))
-    train_tiny(clinic, finished, tiny_recipe(6))
+        train_tiny(fewer, finished, RECIPE, tiny_typed)
+    train_tiny(clinic, finished, RECIPE, tiny_typed)
     assert (finished / "model.keras").read_bytes() == before
 
 
@@ -147,18 +150,18 @@ def test_each_epoch_trains_on_the_worst_photograph_of_each_eye(clinic, tmp_path,
         for side in ("left", "right")
     ]
     (tmp_path / "eyes.csv").write_text("\n".join(["image,grade,patient,eye", *rows]))
-    train_epoch, checked = Trainer._train_epoch, []
+    choose, checked = Feed._worst_photographs, []
 
-    def check(trainer, indices, *rest):
-        images = np.stack([entry.image() for entry in trainer.train.entries])
-        severity = np.sum(trainer.model(images), axis=1)
+    def check(feed, *rest):
+        images = np.stack([entry.image() for entry in feed.train.entries])
+        severity, indices = np.sum(feed.model(images), axis=1), choose(feed, *rest)
         checked.append(
-            set(indices) == {max(eye, key=severity.__getitem__) for eye in trainer.train.eyes}
+            set(indices) == {max(eye, key=severity.__getitem__) for eye in feed.train.eyes}
         )
-        assert len(trainer.train.eyes) == len(images) / 2
-        train_epoch(trainer, indices, *rest)
+        assert len(feed.train.eyes) == len(images) / 2
+        return indices
 
-    monkeypatch.setattr(Trainer, "_train_epoch", check)
+    monkeypatch.setattr(Feed, "_worst_photographs", check)
     train_tiny(tmp_path / "eyes.csv", tmp_path / "run")
     assert checked == [True] * 3
 
