@@ -12,7 +12,12 @@ from fundus_tf.datasets.batches import Balance
 from fundus_tf.images.augment import ACROSS_CAMERAS, Augmentation
 from fundus_tf.method import Method
 from fundus_tf.settings import DR_LABELS
-from fundus_tf.training.freezing import freeze_batch_norm, freeze_first_blocks, steady
+from fundus_tf.training.freezing import (
+    freeze_batch_norm,
+    freeze_depthwise,
+    freeze_first_blocks,
+    steady,
+)
 from fundus_tf.training.recipe import Recipe, Stage
 
 
@@ -55,6 +60,7 @@ def strongest_patch(model: EyeWeS) -> keras.Model:
 def _steadied(model: EyeWeS) -> EyeWeS:
     steady(model.features)
     freeze_first_blocks(model.features)
+    freeze_depthwise(model.features)
     return model
 
 
@@ -69,21 +75,9 @@ PAPER = Recipe(
     validation_share=0.2,
 )
 
-_FAST_STAGE: dict[str, Any] = {
-    "cosine": True,
-    "balance": Balance(sources=0.4),
-    "rate_factors": {"patch_logits": 2.0},
-}
-HEAD = Stage("head", soft_head, 1, 2e-4, epoch_size=100, **_FAST_STAGE)
-SOFT_POOLING = Stage("soft pooling", soft_everything, 8, 5e-4, epoch_size=1600, **_FAST_STAGE)
-_PAINTED = replace(
-    SOFT_POOLING,
-    name="painted lesions",
-    epochs=13,
-    learning_rate=3e-4,
-    painted=0.5,
-    rate_factors={},
-)
+_FAST_STAGE: dict[str, Any] = {"cosine": True, "balance": Balance(sources=0.4)}
+HEAD = Stage("head", soft_head, 1, 2e-4, epoch_size=200, **_FAST_STAGE)
+SOFT_POOLING = Stage("soft pooling", soft_everything, 8, 3.5e-4, epoch_size=1600, **_FAST_STAGE)
 FAST = Recipe(
     model={
         "backbone": "efficientnetb0",
@@ -92,9 +86,9 @@ FAST = Recipe(
         "attention_sigma": 5,
         "initial_logit": -7,  # one patch in 32 × 32, so the pooled probability starts near a half
     },
-    stages=(HEAD, SOFT_POOLING, _PAINTED),
+    stages=(HEAD, replace(SOFT_POOLING, painted=1 / 3)),
     augmentation=ACROSS_CAMERAS,
-    batch_size=4,
+    batch_size=8,
     clip_norm=1.0,
     validation_share=0.15,
     calibrate=True,

@@ -104,8 +104,8 @@ def train_tiny(data, out, recipe=None, build=tiny_explain, **options):
     from fundus_tf.datasets.layouts import read_data
     from fundus_tf.training.run import run_training
 
-    options = {"labels": None, "seed": 0, "cache": None, "strategy": None} | options
-    dataset = read_data(data)
+    defaults = {"labels": None, "seed": 0, "cache": None, "strategy": None}
+    options = defaults | {"finish": explain_tf.METHOD.finish} | options
     return run_training(
-        build, explain_tf.METHOD.finish, dataset, out, recipe or tiny_recipe(), **options
+        build, dataset=read_data(data), out=out, recipe=recipe or tiny_recipe(), **options
     )

@@ -138,14 +138,14 @@ SMALL = Scale(
         **dict.fromkeys(
             (Kind.CUT, Kind.FULL),
             _with(
-                eyewes_tf.RECIPES["fast"].changed(image_size=320),
-                HEAD,
-                replace(SOFT_POOLING, epochs=2, epoch_size=768, learning_rate=1e-4),
+                eyewes_tf.RECIPES["fast"].changed(batch_size=4, image_size=320),
+                replace(HEAD, epoch_size=100),
+                replace(SOFT_POOLING, epochs=2, epoch_size=480, learning_rate=1e-4),
                 replace(
                     HEAD,
                     name="max pooling",
                     trains=strongest_patch,
-                    epoch_size=256,
+                    epoch_size=120,
                     learning_rate=2e-5,
                 ),
             ),

@@ -33,3 +33,9 @@ def freeze_depthwise(network: keras.Model) -> None:
     for layer in layers_of(network):
         if isinstance(layer, keras.layers.DepthwiseConv2D):
             layer.trainable = False
+
+
+def thaw(network: keras.Model) -> None:
+    """TensorFlow skips setting an attribute to the value it has, so True alone reaches no layer."""
+    network.trainable = False
+    network.trainable = True

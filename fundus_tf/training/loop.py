@@ -22,6 +22,7 @@ from fundus_tf.progress import say, track
 from fundus_tf.training.checkpoint import Checkpoint, restore, values_of
 from fundus_tf.training.distribute import distributed_batches
 from fundus_tf.training.feed import Feed, Predict
+from fundus_tf.training.freezing import thaw
 from fundus_tf.training.optimizer import StageAdam
 from fundus_tf.training.painted import painted_step
 from fundus_tf.training.recipe import Recipe, Stage
@@ -102,7 +103,7 @@ class Trainer:
                 rate / 50, steps - warm_up, 0.01, warmup_target=rate, warmup_steps=warm_up
             )
         with self.strategy.scope():
-            self.model.trainable = True
+            thaw(self.model)
             for layer in layers_of(self.model):
                 if isinstance(layer, keras.layers.BatchNormalization):
                     layer.synchronized = self.strategy.num_replicas_in_sync > 1

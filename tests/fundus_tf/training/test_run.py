@@ -9,12 +9,13 @@ import pandas as pd
 import pytest
 
 import explain_tf
+import eyewes_tf
 from fundus_tf.datasets.layouts import read_data
 from fundus_tf.errors import InputError
 from fundus_tf.training.checkpoint import Checkpoint
 from fundus_tf.training.feed import Feed
 from fundus_tf.training.loop import Diverged, Trainer
-from tests.pictures import tiny_recipe, tiny_typed, train_tiny
+from tests.pictures import tiny_eyewes, tiny_recipe, tiny_typed, train_tiny
 
 RECIPE = tiny_recipe(6, painted=0.5)
 TRAIN = """
@@ -70,6 +71,20 @@ def test_a_run_leaves_its_records(finished):
     cutoffs = json.loads((finished / "validation.json").read_text())["cutoffs"]
     assert list(explain_tf.load(finished).settings.cutoffs) == cutoffs != [0.5] * 4
     assert (finished / "curves.png").stat().st_size > 0
+
+
+@pytest.mark.parametrize("name", ["fast", "paper"])
+def test_a_later_stage_trains_the_backbone_that_the_first_froze(clinic, tmp_path, name):
+    before = []
+
+    def build(image_labels, **_):
+        model = tiny_eyewes(image_labels=image_labels)
+        before.append(model.features.get_weights()[0])
+        return model
+
+    recipe = eyewes_tf.RECIPES[name].changed(epochs=1)
+    trained = train_tiny(clinic, tmp_path, recipe, build, labels=["dr"], finish=lambda *_: None)
+    assert np.abs(trained.features.get_weights()[0] - before[0]).max() > 1e-6
 
 
 def test_a_killed_run_resumes_to_the_same_model(clinic, finished, tmp_path, python):
