@@ -7,24 +7,23 @@ import cv2
 import numpy as np
 
 from fundus_tf.evaluation.image_level import with_intervals
-from fundus_tf.evaluation.pixel_level import COMBINED, MARKED, marked_pixels
+from fundus_tf.evaluation.pixel_level import COMBINED, MARKED
 
 _TOUCHING = np.ones((3, 3), np.uint8)  # a microaneurysm is one or two pixels on the model's grid
 
-# By lesion type: [map, (true findings, findings, found lesions, lesions)]. Map 0 is the foreground.
+# By lesion type: [map, (true findings, findings, found lesions, lesions, true peaks, peaks)].
+# Map 0 is the foreground. A map has a peak if it has a finding.
 Matches = dict[str, np.ndarray]
 
 
 def matches(maps: np.ndarray, masks: Mapping[str, np.ndarray]) -> Matches:
     """A finding is a connected marked area. It and a lesion match where they overlap or touch."""
-    marked = [marked_pixels(maps), *(maps[..., 1:] >= MARKED).transpose(2, 0, 1)]
-    findings = [_Regions(area) for area in marked]
+    scores = [1 - maps[..., 0], *maps[..., 1:].transpose(2, 0, 1)]
+    findings = [(_Regions(score >= MARKED), score.argmax()) for score in scores]
     counts = {}
     for name, mask in {COMBINED: np.any(list(masks.values()), axis=0), **masks}.items():
         lesions = _Regions(mask)
-        counts[name] = np.array(
-            [(f.touching(lesions), f.count, lesions.touching(f), lesions.count) for f in findings]
-        )
+        counts[name] = np.array([_counts(found, peak, lesions) for found, peak in findings])
     return counts
 
 
@@ -39,13 +38,14 @@ def lesion_metrics(photographs: Sequence[Matches], keywords: Sequence[str]) -> d
         )
 
     return {
-        **shares(precision=stacked[COMBINED][:, 0, :2], recall=stacked[COMBINED][:, 0, 2:]),
-        "recall_by_type": shares(**{k: v[:, 0, 2:] for k, v in stacked.items() if k != COMBINED}),
+        **shares(precision=stacked[COMBINED][:, 0, :2], recall=stacked[COMBINED][:, 0, 2:4]),
+        "recall_by_type": shares(**{k: v[:, 0, 2:4] for k, v in stacked.items() if k != COMBINED}),
         "maps": [
             {
                 "map": keyword,
                 "findings": int(stacked[COMBINED][:, m, 1].sum()),
                 "precision": shares(**{name: found[:, m, :2] for name, found in stacked.items()}),
+                "peak_precision": shares(**{k: found[:, m, 4:] for k, found in stacked.items()}),
             }
             for m, keyword in enumerate(keywords, 1)
         ],
@@ -59,6 +59,14 @@ class _Regions:
 
     def touching(self, others: "_Regions") -> int:
         return int(np.count_nonzero(np.unique(self.numbers[others.near])))
+
+
+def _counts(findings: _Regions, peak: int, lesions: _Regions) -> tuple[int, ...]:
+    return (
+        *(findings.touching(lesions), findings.count),
+        *(lesions.touching(findings), lesions.count),
+        *(findings.count > 0 and lesions.near.flat[peak], findings.count > 0),
+    )
 
 
 def _ratio(part: float, whole: float) -> float:

@@ -13,7 +13,8 @@ from fundus_tf.screening import is_borderline, is_referred
 from fundus_tf.settings import Settings
 
 _MAP_SIDE = 1024  # the longest side of a map in the photograph's frame
-_WORTH_A_SENTENCE = 0.25  # a peak below this is no finding
+_CLEAR_PEAK = 0.25
+_TELLING_SHARE = 0.15  # of the evidence for a label that is reached
 
 
 class Clue(NamedTuple):
@@ -25,10 +26,7 @@ class Clue(NamedTuple):
     y: int
     peak: float
     strengths: np.ndarray  # what it adds to each label's logit
-
-    @property
-    def is_finding(self) -> bool:
-        return self.peak >= _WORTH_A_SENTENCE
+    is_finding: bool  # a clear peak, or a faint one that the rules make much of
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +85,13 @@ class Explanation:
     def clues(self) -> list[Clue]:
         """One per foreground map, the strongest for the deciding label first."""
         points = pixel_positions(self.positions, self.crop, self.photograph.size).numpy().tolist()
-        parts = zip(self.settings.keywords, points, self.peaks, self.clue_strengths, strict=True)
+        strengths = self.clue_strengths
+        telling = (strengths > _TELLING_SHARE * strengths.sum(0))[:, self.decisions].any(1)
+        findings = (telling | (self.peaks >= _CLEAR_PEAK)).tolist()
+        parts = zip(self.settings.keywords, points, self.peaks, strengths, findings, strict=True)
         clues = [
-            Clue(number, keyword, x, y, float(peak), strengths)
-            for number, (keyword, (x, y), peak, strengths) in enumerate(parts, 1)
+            Clue(number, keyword, x, y, float(peak), adds, is_finding)
+            for number, (keyword, (x, y), peak, adds, is_finding) in enumerate(parts, 1)
         ]
         label = self.deciding_label
         return sorted(clues, key=lambda clue: -clue.strengths[label])

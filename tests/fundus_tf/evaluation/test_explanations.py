@@ -47,3 +47,5 @@ def test_findings_and_lesions_count_once_each():
     assert figures["recall_by_type"]["red"]["value"] == 1 / 2
     shares = [[m["precision"][k]["value"] for k in ("red", "yellow")] for m in figures["maps"]]
     assert shares == [[2 / 3, 0], [0, 1]]
+    peaks = [[m["peak_precision"][k]["value"] for k in ("red", "yellow")] for m in figures["maps"]]
+    assert peaks == [[1, 0], [0, 1]]

@@ -49,6 +49,13 @@ def test_sentences_give_the_grade_its_clues_and_why_it_is_no_higher(result):
     assert "severe NPDR is 0.29, which stays below" in ceiling
 
 
+def test_a_faint_peak_is_named_when_the_grade_rests_on_it(result):
+    faint = dataclasses.replace(result, peaks=np.float32([0.05, 0.1]))
+    assert [clue.is_finding for clue in faint.clues] == [True, False]
+    healthy = dataclasses.replace(faint, probabilities=np.zeros(4, "f"))
+    assert not any(clue.is_finding for clue in healthy.clues)
+
+
 def test_unrelated_labels_have_no_grade(result):
     other = dataclasses.replace(
         result, settings=dataclasses.replace(SETTINGS, labels=tuple("abcd"))
