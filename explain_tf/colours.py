@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fundus_tf.datasets.batches import Split
 
 _PHOTOGRAPHS, _PIXELS_EACH = 24, 16
+_LEAST_HUE_GAP = np.radians(30)
 
 
 def fix_colours(model: ExplAIn, validation: "Split") -> None:
@@ -27,7 +28,8 @@ def fix_colours(model: ExplAIn, validation: "Split") -> None:
         chosen = random.choice(len(weights), _PIXELS_EACH, p=weights / weights.sum())
         vectors.append(foreground[chosen] / weights[chosen, None])  # Eq. 11
     if vectors[0].shape[1] > 2:  # fewer maps lie on a line, and keep the default hues
-        model.configure(colours=map(tuple, isomap_colours(np.concatenate(vectors)).tolist()))
+        colours = told_apart(isomap_colours(np.concatenate(vectors)))
+        model.configure(colours=map(tuple, colours.tolist()))
 
 
 def isomap_colours(vectors: np.ndarray) -> np.ndarray:
@@ -46,3 +48,13 @@ def isomap_colours(vectors: np.ndarray) -> np.ndarray:
     isomap = Isomap(n_neighbors=None, radius=max(0.3, 1.01 * widest_gap), eigen_solver="dense")
     embedded = isomap.fit_transform(points)[: len(pure)]
     return embedded - embedded.mean(0)
+
+
+def told_apart(colours: np.ndarray) -> np.ndarray:
+    """Isomap crowds the maps that seldom fire. If so, its order is kept and the hues are spread."""
+    hues = np.arctan2(colours[:, 1], colours[:, 0])
+    if np.diff(np.sort(hues), append=hues.min() + 2 * np.pi).min() >= _LEAST_HUE_GAP:
+        return colours
+    # Counted from teal, since sRGB hardly tells apart the hues on either side of sky blue.
+    even = np.pi - 2 * np.pi * hues.argsort().argsort() / len(hues)
+    return np.stack([np.cos(even), np.sin(even)], 1)

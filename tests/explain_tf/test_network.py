@@ -5,7 +5,7 @@ from skimage.data import chelsea
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from explain_tf import ExplAIn, InputError, recipes
-from explain_tf.colours import isomap_colours
+from explain_tf.colours import isomap_colours, told_apart
 from explain_tf.network import library_fpn
 from fundus_tf import imagenet
 from fundus_tf.networks import layers_of
@@ -75,3 +75,10 @@ def test_every_map_gets_a_colour_of_its_own():
 @pytest.mark.filterwarnings("error")
 def test_a_pixel_that_mixes_all_maps_leaves_the_embedding_whole():
     assert np.isfinite(isomap_colours(np.full((3, 7), 1 / 7))).all()
+
+
+def test_only_crowded_hues_are_spread():
+    apart = np.array([[1.0, 0], [0, 2], [-1, -1]])
+    assert told_apart(apart) is apart
+    crowded = np.array([[0.0, -1], [1, 0.2], [1, 0], [1, 0.1]])
+    np.testing.assert_allclose(told_apart(crowded), [[-1, 0], [0, -1], [0, 1], [1, 0]], atol=1e-9)
