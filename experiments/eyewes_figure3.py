@@ -2,7 +2,7 @@
 
     python -m experiments eyewes_figure3 --out results --data DATA
 
-At small scale: about 2 minutes of one core. The AUC is about 0.80.
+At small scale: about 4 minutes of one core. The AUC is about 0.85.
 """
 
 from functools import partial

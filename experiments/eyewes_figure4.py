@@ -2,7 +2,7 @@
 
     python -m experiments eyewes_figure4 --out results --data DATA
 
-At small scale: about 2 minutes of one core. A model trained so briefly marks only a few spots.
+At small scale: about 4 minutes of one core. A model trained so briefly gives rough maps.
 """
 
 from experiments.study.data import Role, grade_of

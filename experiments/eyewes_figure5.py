@@ -2,7 +2,7 @@
 
     python -m experiments eyewes_figure5 --out results --data DATA
 
-At small scale: about 2 minutes of one core. A model trained so briefly misses most microaneurysms.
+At small scale: about 4 minutes of one core. A model trained so briefly misses most microaneurysms.
 """
 
 import cv2

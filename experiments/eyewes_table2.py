@@ -2,7 +2,7 @@
 
     python -m experiments eyewes_table2 --out results --data DATA
 
-At small scale: about 30 minutes of one core. Only the cut VGG16 keeps up with its full network.
+At small scale: about 35 minutes of one core. Only the cut VGG16 clearly beats its full network.
 """
 
 from experiments.study.comparisons import auc_gains, aucs
