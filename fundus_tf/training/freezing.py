@@ -8,9 +8,7 @@ from fundus_tf.networks import layers_of
 
 
 def freeze_batch_norm(network: keras.Model) -> None:
-    for layer in layers_of(network):
-        if isinstance(layer, keras.layers.BatchNormalization):
-            layer.trainable = False
+    _freeze_each(network, keras.layers.BatchNormalization)
 
 
 def steady(network: keras.Model) -> None:
@@ -30,12 +28,16 @@ def freeze_first_blocks(network: keras.Model) -> None:
 
 def freeze_depthwise(network: keras.Model) -> None:
     """These kernels hold few weights, but their gradients are slow on a CPU."""
-    for layer in layers_of(network):
-        if isinstance(layer, keras.layers.DepthwiseConv2D):
-            layer.trainable = False
+    _freeze_each(network, keras.layers.DepthwiseConv2D)
 
 
 def thaw(network: keras.Model) -> None:
     """TensorFlow skips setting an attribute to the value it has, so True alone reaches no layer."""
     network.trainable = False
     network.trainable = True
+
+
+def _freeze_each(network: keras.Model, kind: type[keras.Layer]) -> None:
+    for layer in layers_of(network):
+        if isinstance(layer, kind):
+            layer.trainable = False

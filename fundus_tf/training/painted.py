@@ -15,14 +15,12 @@ from fundus_tf.grader import Grader
 
 def canvases(model: Grader, train: Split) -> Split | None:
     """The eyes to paint on. None where painted lesions would teach something else than the task."""
-    healthy = [
-        (example, entry)
-        for example, entry, labels in zip(train.examples, train.entries, train.targets, strict=True)
-        if not labels.any()
-    ]
     labels = model.settings.labels
-    suits = labels[0] in ANY_DR and model.preparation.is_signed and model.painting_density
-    return Split(healthy, labels) if suits and healthy else None
+    if not (labels[0] in ANY_DR and model.preparation.is_signed and model.painting_density):
+        return None
+    members = zip(train.examples, train.entries, train.targets, strict=True)
+    healthy = [(example, entry) for example, entry, truth in members if not truth.any()]
+    return Split(healthy, labels) if healthy else None
 
 
 def painted_step(model: Grader, fitted: keras.Model) -> Callable[[tuple], dict[str, Tensor]]:
