@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from fundus_tf.cli.app import with_settings
-from fundus_tf.cli.running import running
-from fundus_tf.outputs import write_table
+from fundus_commands.app import with_settings
+from fundus_commands.running import running
+from fundus_tf.utils.writing import write_table
 
 REPRODUCTIONS = (
     *(f"explain_table{n}" for n in (1, 2, 3)),

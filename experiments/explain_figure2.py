@@ -14,8 +14,8 @@ from experiments.study.data import Role
 from experiments.study.report import Report, Row
 from experiments.study.scales import Kind
 from experiments.study.study import Study
-from fundus_tf.evaluation.image_level import label_metrics
-from fundus_tf.evaluation.plots import plot_roc
+from fundus_tf.metrics.image_level import label_metrics
+from fundus_tf.report.plots import plot_roc
 
 DATA = (Role.TRAINING, Role.OPHDIAT)
 NEEDS = (Kind.EXPLAIN,)
@@ -26,7 +26,7 @@ def report(study: Study) -> Report:
     best, data = study.best(Kind.EXPLAIN), study.described(Role.OPHDIAT)
     scores, settings = study.scores(best, study.selected(Role.OPHDIAT)), study.model(best).settings
     rows = []
-    for n, title in enumerate(settings.label_titles):
+    for n, title in enumerate(settings.labels.titles):
         truth, found = scores.truth[:, n], scores.probabilities[:, n]
         metrics = label_metrics(truth, found, settings.cutoffs[n], scores.patients)
         ours = {
@@ -35,5 +35,5 @@ def report(study: Study) -> Report:
         }
         paper = (PAPER["ExplAIn/B5"][n], _SPECIFICITIES[n])
         rows.append(Row(title, ours, data, paper, Role.OPHDIAT))
-    curves = {f"{best.title}\n{data}": roc_counts(scores, settings.label_titles)}
+    curves = {f"{best.title}\n{data}": roc_counts(scores, settings.labels.titles)}
     return Report(rows, [f"{best.title}; the paper's is B5."], partial(plot_roc, curves))

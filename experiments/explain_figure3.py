@@ -24,9 +24,9 @@ from experiments.study.report import Report, Row
 from experiments.study.runs import GAMMA_FACTOR
 from experiments.study.scales import Kind
 from experiments.study.study import Study
-from fundus_tf.evaluation.curves import Counts
-from fundus_tf.evaluation.plots import plot_precision_recall
-from fundus_tf.settings import ICDR_LABELS
+from fundus_tf.labels.labels import ICDR_LABELS
+from fundus_tf.metrics.curves import Counts
+from fundus_tf.report.plots import plot_precision_recall
 
 DATA = (Role.TRAINING, Role.MASKS, Role.OPHDIAT)
 NEEDS = (*MAP_NEEDS, Kind.SPARSER)

@@ -13,8 +13,8 @@ from experiments.study.pixels import MAP_NEEDS, counted, methods, unrun_methods
 from experiments.study.report import Report, Row
 from experiments.study.scales import Kind
 from experiments.study.study import Study
-from fundus_tf.evaluation.pixel_level import COMBINED, pixel_metrics
-from fundus_tf.evaluation.plots import plot_roc
+from fundus_tf.metrics.pixel_level import COMBINED, pixel_metrics
+from fundus_tf.report.plots import plot_roc
 
 DATA = (Role.TRAINING, Role.MASKS)
 NEEDS = MAP_NEEDS

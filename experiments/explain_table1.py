@@ -15,7 +15,7 @@ from experiments.study.report import Report, Row, not_run
 from experiments.study.scales import Kind
 from experiments.study.study import Study
 from fundus_tf.datasets.examples import VALIDATION
-from fundus_tf.settings import ICDR_LABELS
+from fundus_tf.labels.labels import ICDR_LABELS
 
 DATA = (Role.TRAINING, Role.OPHDIAT)
 NEEDS = (Kind.EXPLAIN, Kind.CAM, Kind.BLACK_BOX)

@@ -9,7 +9,7 @@ from experiments.study.data import MissingData, Role
 from experiments.study.report import Report, Row, not_run
 from experiments.study.scales import Kind
 from experiments.study.study import Study
-from fundus_tf.evaluation.image_level import grade_metrics
+from fundus_tf.metrics.image_level import grade_metrics
 
 DATA = (Role.TRAINING,)
 NEEDS = (Kind.EXPLAIN,)
@@ -40,7 +40,9 @@ def report(study: Study) -> Report:
         except MissingData as missing:
             rows.append(Row(f"proposed, {role}", not_run(_COLUMNS), str(missing), paper, role))
             continue
-        metrics = grade_metrics(truth, found, study.model(best).settings.cutoffs, patients)
+        settings = study.model(best).settings
+        grades = settings.labels.grades(truth), settings.thresholds.grade(found).numpy()
+        metrics = grade_metrics(*grades, len(settings.labels), patients)
         ours = {column: metrics[column] for column in _COLUMNS}
         rows.append(Row(f"proposed, {role}", ours, study.described(role), paper, role))
     for data, entries in _OTHERS.items():

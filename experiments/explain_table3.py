@@ -13,7 +13,7 @@ from experiments.study.report import Report, Row
 from experiments.study.scales import Kind
 from experiments.study.study import Study
 from explain_tf import ExplAIn
-from fundus_tf.evaluation.pixel_level import COMBINED, pixel_metrics
+from fundus_tf.metrics.pixel_level import COMBINED, pixel_metrics
 
 DATA = (Role.TRAINING, Role.MASKS)
 NEEDS = (Kind.EXPLAIN,)
@@ -32,7 +32,7 @@ def report(study: Study) -> Report:
     names = [f"P{m}" for m in range(2, len(weights) + 2)]
     lesions = pixel_metrics(counted(study, best), names)[0]
     rows = []
-    for n, title in enumerate(model.settings.label_titles):
+    for n, title in enumerate(model.settings.labels.titles):
         dominant = names[weights[:, n].argmax()]
         finds = [k for k, found in lesions.items() if k != COMBINED and found["map"] == dominant]
         ours = dict(zip(names, weights[:, n].tolist(), strict=True))

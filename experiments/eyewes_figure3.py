@@ -12,7 +12,7 @@ from experiments.study.data import Role
 from experiments.study.report import Report, Row
 from experiments.study.runs import EYEWES_CHOICE
 from experiments.study.study import Study
-from fundus_tf.evaluation.plots import plot_roc
+from fundus_tf.report.plots import plot_roc
 
 DATA = (Role.MESSIDOR, Role.E_OPHTHA)
 NEEDS = (EYEWES_CHOICE,)

@@ -14,7 +14,7 @@ from experiments.study.pixels import mapper, read_masked
 from experiments.study.report import Report, Row
 from experiments.study.runs import EYEWES_CHOICE
 from experiments.study.study import Study
-from fundus_tf.evaluation.pixel_level import COMBINED, histograms, pixel_metrics
+from fundus_tf.metrics.pixel_level import COMBINED, histograms, pixel_metrics
 
 DATA = (Role.MESSIDOR, Role.MICROANEURYSMS)
 NEEDS = (EYEWES_CHOICE,)
@@ -22,7 +22,7 @@ _LESION, _GREEN = "microaneurysms", (140, 255, 140)
 
 
 def report(study: Study) -> Report:
-    examples = [e for e in study.selected(Role.MICROANEURYSMS) if e.label("dr")]
+    examples = [e for e in study.selected(Role.MICROANEURYSMS) if e.labels["dr"]]
     # The smallest lesions cover less than a quarter of any pixel.
     photographs = read_masked(examples, study.model(EYEWES_CHOICE).preparation, least=0)
     attend, panels = mapper(study, EYEWES_CHOICE), []

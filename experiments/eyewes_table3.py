@@ -15,7 +15,7 @@ from experiments.study.runs import EYEWES_BACKBONES
 from experiments.study.study import Study
 from eyewes_tf import EyeWeS
 from eyewes_tf.cuts import FULL
-from fundus_tf.evaluation.image_level import with_intervals
+from fundus_tf.metrics.image_level import with_intervals
 
 DATA = NEEDS = ()
 PAPER = {

@@ -14,10 +14,10 @@ import keras
 import numpy as np
 
 import eyewes_tf
+from fundus_tf.backbones.networks import at_size
 from fundus_tf.datasets.layouts import read_data
-from fundus_tf.evaluation.image_level import with_intervals
-from fundus_tf.evaluation.pixel_level import masks_on_grid
-from fundus_tf.networks import at_size
+from fundus_tf.datasets.masks import masks_on_grid
+from fundus_tf.metrics.image_level import with_intervals
 
 _NEAR = 1 / 32  # of the field's diameter: 16 px at 512
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fundus_tf.errors import Status
 from fundus_tf.images.files import files_under, is_picture
 from fundus_tf.images.prepare import Preparation
 from fundus_tf.inference.predictor import each_photograph
+from fundus_tf.utils.errors import Status
 
 
 def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:

@@ -22,7 +22,7 @@ from fundus_tf.datasets.cache import cached
 from fundus_tf.datasets.duplicates import duplicate_pairs
 from fundus_tf.datasets.examples import Dataset
 from fundus_tf.datasets.layouts import read_data
-from fundus_tf.evaluation.pixel_level import histograms, pixel_metrics
+from fundus_tf.metrics.pixel_level import histograms, pixel_metrics
 
 _COUNTS = (1, 100, 2500)
 

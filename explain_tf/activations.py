@@ -4,7 +4,7 @@ import keras
 from keras import KerasTensor as Tensor
 from keras import ops
 
-from fundus_tf.evaluation.grad_cam import grad_cam
+from fundus_tf.models.grad_cam import grad_cam
 
 
 def class_activations(auxiliary_head: keras.Model, features: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from explain_tf.layers import BACKGROUND
 from explain_tf.model import ExplAIn
 
 if TYPE_CHECKING:
-    from fundus_tf.datasets.batches import Split
+    from fundus_tf.datasets.sampling import Split
 
 _PHOTOGRAPHS, _PIXELS_EACH = 24, 16
 _LEAST_HUE_GAP = np.radians(30)

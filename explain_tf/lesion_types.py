@@ -7,7 +7,7 @@ exudates. Those between stay free, for whatever else marks the severest grades.
 from keras import KerasTensor as Tensor
 from keras import ops
 
-from fundus_tf.images.painting import Lesion
+from fundus_tf.training.painting import Lesion
 
 _FREE = slice(3, -2)
 _ENTROPY_WEIGHT, _GUIDANCE_WEIGHT = 10, 0.2

@@ -13,9 +13,11 @@ from explain_tf import lesion_types, losses
 from explain_tf.activations import classifier_grad_cam
 from explain_tf.layers import BACKGROUND, MaxSummary, SquaredDense
 from explain_tf.network import encoder_and_decoder
-from fundus_tf.grader import Evidence, Grader, Rules, as_rgb, peak_positions
-from fundus_tf.images.painting import Lesion
-from fundus_tf.settings import Settings, label_names
+from fundus_tf.labels.labels import Labels
+from fundus_tf.models.base import Evidence, Rules, as_rgb, peak_positions
+from fundus_tf.models.settings import Settings
+from fundus_tf.training.painting import Lesion
+from fundus_tf.workflows.grader import Grader
 
 _LOSS_OPTIONS = (
     "alpha",
@@ -71,7 +73,7 @@ class ExplAIn(Grader):
         networks: Sequence[keras.Model] | None = None,
         **kwargs: Any,
     ) -> None:
-        labels = label_names(image_labels)
+        labels = Labels(image_labels)
 
         # Layers
         encoder, decoder = networks or encoder_and_decoder(
@@ -128,7 +130,7 @@ class ExplAIn(Grader):
     def rules(self) -> Rules:
         return Rules(np.square(self.rule.kernel.numpy()), self.rule.bias.numpy())
 
-    def learn(self, data: Any) -> dict[str, Tensor]:
+    def train_step(self, data: Any) -> dict[str, Tensor]:
         images, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
         with tf.GradientTape() as tape:
             loss, probabilities = self._total_loss(images, labels, weights, training=True)

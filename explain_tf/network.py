@@ -4,8 +4,8 @@ import keras
 
 from explain_tf.layers import BACKGROUND
 from explain_tf.pyramid import PyramidConv
-from fundus_tf import imagenet, libraries
-from fundus_tf.errors import InputError
+from fundus_tf.backbones import imagenet, libraries
+from fundus_tf.utils.errors import InputError
 
 BACKBONES = tuple(f"efficientnetb{n}" for n in range(8))
 _STRIDE = 32

@@ -8,9 +8,8 @@ import keras
 
 from explain_tf.colours import fix_colours
 from explain_tf.model import ExplAIn
-from fundus_tf.datasets.batches import Balance
-from fundus_tf.images.augment import ACROSS_CAMERAS, Augmentation
-from fundus_tf.method import Method
+from fundus_tf.datasets.sampling import Balance
+from fundus_tf.training.augment import ACROSS_CAMERAS, Augmentation
 from fundus_tf.training.freezing import (
     freeze_batch_norm,
     freeze_depthwise,
@@ -18,6 +17,7 @@ from fundus_tf.training.freezing import (
     steady,
 )
 from fundus_tf.training.recipe import Recipe, Stage
+from fundus_tf.workflows.method import Method
 
 
 def everything(model: ExplAIn) -> keras.Model:

@@ -2,7 +2,7 @@
 
 from eyewes_tf.model import EyeWeS
 from eyewes_tf.recipes import METHOD
-from fundus_tf.errors import InputError, Refused
+from fundus_tf.utils.errors import InputError, Refused
 
 load, train, evaluate, RECIPES = METHOD.load, METHOD.train, METHOD.evaluate, METHOD.recipes
 

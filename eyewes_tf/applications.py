@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from eyewes_tf import timm_weights
-from fundus_tf.errors import InputError
+from fundus_tf.utils.errors import InputError
 
 
 def application(name: str, size: int, weights: str | None) -> tuple[keras.Model, dict[str, Any]]:

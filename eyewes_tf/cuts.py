@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import keras
 
 from eyewes_tf.receptive_field import ReceptiveField, nodes_of, receptive_fields
-from fundus_tf.errors import InputError
+from fundus_tf.utils.errors import InputError
 
 FULL = "full"  # no cut: the standard network that §4.2 compares with
 DEFAULT_CUTS = {

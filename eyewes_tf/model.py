@@ -13,10 +13,12 @@ from eyewes_tf.attention import attention_map
 from eyewes_tf.cuts import FULL, cut_network
 from eyewes_tf.losses import patch_loss
 from eyewes_tf.receptive_field import output_field
-from fundus_tf.evaluation.grad_cam import grad_cam
-from fundus_tf.grader import Evidence, Grader, peak_positions
-from fundus_tf.networks import at_size
-from fundus_tf.settings import Settings, label_names
+from fundus_tf.backbones.networks import at_size
+from fundus_tf.labels.labels import Labels
+from fundus_tf.models.base import Evidence, peak_positions
+from fundus_tf.models.grad_cam import grad_cam
+from fundus_tf.models.settings import Settings
+from fundus_tf.workflows.grader import Grader
 
 
 @keras.saving.register_keras_serializable("eyewes_tf")
@@ -53,7 +55,7 @@ class EyeWeS(Grader):
         networks: Sequence[keras.Model] | None = None,
         **kwargs: Any,
     ) -> None:
-        labels = label_names(image_labels)
+        labels = Labels(image_labels)
 
         # Layers
         if networks:

@@ -8,10 +8,9 @@ import keras
 from keras import ops
 
 from eyewes_tf.model import EyeWeS
-from fundus_tf.datasets.batches import Balance
-from fundus_tf.images.augment import ACROSS_CAMERAS, Augmentation
-from fundus_tf.method import Method
-from fundus_tf.settings import DR_LABELS
+from fundus_tf.datasets.sampling import Balance
+from fundus_tf.labels.labels import DR_LABELS
+from fundus_tf.training.augment import ACROSS_CAMERAS, Augmentation
 from fundus_tf.training.freezing import (
     freeze_batch_norm,
     freeze_depthwise,
@@ -19,6 +18,7 @@ from fundus_tf.training.freezing import (
     steady,
 )
 from fundus_tf.training.recipe import Recipe, Stage
+from fundus_tf.workflows.method import Method
 
 
 def head(model: EyeWeS) -> keras.Model:

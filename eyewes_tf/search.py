@@ -13,8 +13,8 @@ from eyewes_tf.cuts import Cut, block_cuts, list_cuts
 from eyewes_tf.model import patch_head
 from eyewes_tf.recipes import METHOD
 from fundus_tf.datasets.layouts import Data, read_data
-from fundus_tf.outputs import write_table
 from fundus_tf.training.recipe import Recipe
+from fundus_tf.utils.writing import write_table
 
 
 def cuts_table(backbone: str | keras.Model, image_size: int = 512) -> pd.DataFrame:

@@ -8,8 +8,8 @@ from typing import Any
 import keras
 from keras import layers
 
-from fundus_tf import imagenet
-from fundus_tf.imagenet import Tensors
+from fundus_tf.backbones import imagenet
+from fundus_tf.backbones.imagenet import Tensors
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fundus_tf.cli.app import (
+from fundus_commands.app import (
     DataSets,
     Epochs,
     Out,
@@ -14,7 +14,7 @@ from fundus_tf.cli.app import (
     build_app,
     with_settings,
 )
-from fundus_tf.cli.running import running
+from fundus_commands.running import running
 
 app = build_app("eyewes_tf", "Detect diabetic retinopathy with EyeWeS, and show where it looks.")
 

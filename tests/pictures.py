@@ -10,7 +10,7 @@ from skimage.data import retina as full_retina
 
 import explain_tf
 import eyewes_tf
-from fundus_tf.images.augment import Augmentation
+from fundus_tf.training.augment import Augmentation
 from fundus_tf.training.recipe import Recipe, Stage
 
 SIZE = 32
@@ -102,7 +102,7 @@ def tiny_recipe(epochs=2, rate=1e-2, patience=5, painted=0):
 def train_tiny(data, out, recipe=None, build=tiny_explain, **options):
     """`METHOD.train` with a network that traces in a moment."""
     from fundus_tf.datasets.layouts import read_data
-    from fundus_tf.training.run import run_training
+    from fundus_tf.workflows.train import run_training
 
     defaults = {"labels": None, "seed": 0, "cache": None, "strategy": None}
     options = defaults | {"finish": explain_tf.METHOD.finish} | options

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import explain_tf
 import eyewes_tf
-from fundus_tf.errors import InputError
+from fundus_tf.utils.errors import InputError
 from tests.pictures import planted, tiny_explain, tiny_eyewes
 
 IMAGES, LABELS, _ = planted(8)

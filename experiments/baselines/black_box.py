@@ -9,8 +9,9 @@ from keras import ops
 
 from explain_tf import ExplAIn
 from explain_tf.activations import classifier_grad_cam
-from fundus_tf.grader import Grader
-from fundus_tf.settings import Settings, label_names
+from fundus_tf.labels.labels import Labels
+from fundus_tf.models.settings import Settings
+from fundus_tf.workflows.grader import Grader
 
 
 @keras.saving.register_keras_serializable("experiments")
@@ -28,7 +29,7 @@ class BlackBox(Grader):
         name: str | None = None,
         **options: Any,
     ) -> None:
-        labels = label_names(image_labels)
+        labels = Labels(image_labels)
         if not networks:
             whole = ExplAIn(image_labels=labels, pixel_labels=len(labels) + 1, **options)
             networks = [getattr(whole, part) for part in self.parts]

@@ -5,7 +5,7 @@ from keras import KerasTensor as Tensor
 from keras import ops
 
 from explain_tf.activations import class_activations
-from fundus_tf.networks import at_size
+from fundus_tf.backbones.networks import at_size
 
 _SCALES = (0.5, 1, 1.5, 2)
 

@@ -35,7 +35,7 @@ class RRM(BlackBox):
     def lesion_maps(self, images: Tensor) -> Tensor:
         return ops.softmax(self.decoder(self.encoder(images, training=False), training=False))
 
-    def learn(self, data: Any) -> dict[str, Tensor]:
+    def train_step(self, data: Any) -> dict[str, Tensor]:
         images, labels = (ops.cast(part, "float32") for part in data)
         cams = labelled_cams(self.encoder, self.auxiliary_head, images, labels)
         targets = tf.numpy_function(_each(reliable_labels), [images, cams], tf.int32)

@@ -11,11 +11,11 @@ import explain_tf
 import eyewes_tf
 from experiments.speed.baseline import Work, random_images
 from explain_tf.recipes import FAST, OCCLUSION
-from fundus_tf.grader import Grader
+from fundus_tf.backbones.networks import layers_of
 from fundus_tf.inference.engine import exact_scores, rounded_scores
 from fundus_tf.inference.predictor import ENGINE_FROM, Predictor, each_photograph
-from fundus_tf.networks import layers_of
-from fundus_tf.parallel import prefetched
+from fundus_tf.utils.parallel import prefetched
+from fundus_tf.workflows.grader import Grader
 
 
 def folder(paths: Sequence[Path]) -> Work:

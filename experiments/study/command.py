@@ -10,9 +10,9 @@ from experiments.study.data import read_downloads
 from experiments.study.report import write_reports
 from experiments.study.scales import SCALES
 from experiments.study.study import Study
-from fundus_tf.errors import InputError
-from fundus_tf.outputs import claimed
 from fundus_tf.training.distribute import default_strategy
+from fundus_tf.utils.errors import InputError
+from fundus_tf.utils.run_folder import claimed
 
 
 def reproduce(

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fundus_tf.evaluation.curves import Counts
-from fundus_tf.evaluation.image_level import EyeScores, with_intervals
+from fundus_tf.datasets.eyes import EyeScores
+from fundus_tf.metrics.curves import Counts
+from fundus_tf.metrics.image_level import with_intervals
 
 
 def aucs(scores: EyeScores, columns: Sequence[str]) -> dict[str, Any]:

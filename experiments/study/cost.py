@@ -11,8 +11,8 @@ from experiments.study.runs import MODELS, Run, candidates
 from experiments.study.scales import Kind
 from experiments.study.study import Study
 from fundus_tf.datasets.examples import TRAIN
-from fundus_tf.precision import quick_convolutions
-from fundus_tf.training.run import MODEL
+from fundus_tf.training.precision import quick_convolutions
+from fundus_tf.workflows.train import MODEL
 
 # Training on an image, in forward passes of the model. CAMs and the CRF cost extra.
 _PASSES = {Kind.CAM: 7, Kind.RRM: 25}

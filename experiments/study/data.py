@@ -10,9 +10,9 @@ import numpy as np
 
 from fundus_tf.datasets.examples import TEST, VALIDATION, Dataset, Example
 from fundus_tf.datasets.layouts import read_data
-from fundus_tf.errors import InputError
 from fundus_tf.images.prepare import Preparation
 from fundus_tf.training.data import TrainingData, prepare_data
+from fundus_tf.utils.errors import InputError
 
 _PUBLIC_FOLDER = re.compile("idrid|odir|eyepacs|deepdr|messidor|e.?oph?tha", re.IGNORECASE)
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
-from fundus_tf.evaluation.plots import literal, save_figure
+from fundus_tf.report.plots import literal, save_figure
 
 Item = TypeVar("Item")
 Panel = tuple[str, np.ndarray]  # RGB bytes, or values from 0 to 1

@@ -14,11 +14,12 @@ from experiments.study.runs import Run
 from experiments.study.scales import Kind
 from experiments.study.study import Study
 from fundus_tf.datasets.examples import Example
-from fundus_tf.evaluation.curves import Counts
-from fundus_tf.evaluation.image_level import with_intervals
-from fundus_tf.evaluation.pixel_level import COMBINED, Histograms, histograms, masks_on_grid
+from fundus_tf.datasets.masks import masks_on_grid
 from fundus_tf.images.prepare import Preparation
 from fundus_tf.inference.predictor import each_photograph
+from fundus_tf.metrics.curves import Counts
+from fundus_tf.metrics.image_level import with_intervals
+from fundus_tf.metrics.pixel_level import COMBINED, Histograms, histograms
 from fundus_tf.report.pictures import field_view
 
 MAP_NEEDS = (Kind.EXPLAIN, Kind.CAM, Kind.RRM, Kind.BLACK_BOX)

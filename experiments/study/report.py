@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fundus_tf.evaluation.plots import literal, panels_of, save_figure
-from fundus_tf.outputs import atomic, write_table
+from fundus_tf.report.plots import literal, panels_of, save_figure
+from fundus_tf.utils.writing import atomic, write_table
 
 _COLUMNS = ["seed", "row", "column", "value", "low", "high", "text", "data", "paper", "paper_data"]
 

@@ -12,8 +12,8 @@ from experiments.study.scales import Kind, Scale
 from explain_tf import ExplAIn
 from eyewes_tf import EyeWeS
 from eyewes_tf.cuts import FULL
-from fundus_tf.grader import Grader
 from fundus_tf.training.recipe import Recipe
+from fundus_tf.workflows.grader import Grader
 
 MODELS: dict[Kind, type[Grader]] = {
     Kind.EXPLAIN: ExplAIn,

@@ -11,10 +11,10 @@ from experiments.study.data import Role, Selection
 from explain_tf.network import BACKBONES
 from explain_tf.recipes import JUDGE, OCCLUSION, SETTLING, classifier
 from eyewes_tf.recipes import HEAD, SOFT_POOLING, strongest_patch
-from fundus_tf.datasets.batches import Balance
 from fundus_tf.datasets.examples import TEST, VALIDATION
-from fundus_tf.errors import InputError
+from fundus_tf.datasets.sampling import Balance
 from fundus_tf.training.recipe import Recipe, Stage
+from fundus_tf.utils.errors import InputError
 
 
 class Kind(StrEnum):

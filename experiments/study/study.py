@@ -22,16 +22,17 @@ from experiments.study.scales import Kind, Scale
 from explain_tf.colours import fix_colours
 from fundus_tf.datasets.cache import cached
 from fundus_tf.datasets.examples import TEST, Dataset, Example
-from fundus_tf.errors import Status
-from fundus_tf.evaluation.image_level import EyeScores
-from fundus_tf.grader import Grader
+from fundus_tf.datasets.eyes import EyeScores
 from fundus_tf.images.prepare import Preparation
 from fundus_tf.inference.predictor import Predictor, each_photograph
-from fundus_tf.outputs import atomic, check_same_run, digest, write_table
-from fundus_tf.progress import say
-from fundus_tf.settings import DR_LABELS, ICDR_LABELS
+from fundus_tf.labels.labels import DR_LABELS, ICDR_LABELS, Labels
 from fundus_tf.training.data import TrainingData
-from fundus_tf.training.run import MODEL, run_training
+from fundus_tf.utils.errors import Status
+from fundus_tf.utils.progress import say
+from fundus_tf.utils.run_folder import check_same_run
+from fundus_tf.utils.writing import atomic, digest, write_table
+from fundus_tf.workflows.grader import Grader
+from fundus_tf.workflows.train import MODEL, run_training
 
 _MESSIDOR_SHARES = (0.2, 0.2)  # 768, 192 and 240 of 1,200
 
@@ -97,7 +98,7 @@ class Study:
         preparation = Preparation(
             recipe.model.get("preparation", "fundus"), recipe.model.get("image_size", 448)
         )
-        labels = DR_LABELS if is_eyewes else ICDR_LABELS
+        labels = Labels(DR_LABELS if is_eyewes else ICDR_LABELS)
         shares = _MESSIDOR_SHARES if is_eyewes else (0, recipe.validation_share)
         data = split_up(self.selected(role), labels, preparation, self.cache, shares, self.seed)
         write_table(self.folder / f"{'eyewes' if is_eyewes else 'explain'}-split.csv", data.table())

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from fundus_tf.datasets.duplicates import fingerprint
-from fundus_tf.errors import Refused, Status
 from fundus_tf.images.prepare import Preparation
-from fundus_tf.outputs import atomic, digest
-from fundus_tf.parallel import prefetched
-from fundus_tf.progress import track
+from fundus_tf.utils.errors import Refused, Status
+from fundus_tf.utils.parallel import prefetched
+from fundus_tf.utils.progress import track
+from fundus_tf.utils.writing import atomic, digest
 
 _VERSION = 2  # raise it when preparation, the gradability check or the fingerprint changes
 

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fundus_tf.datasets import idrid, public
-from fundus_tf.datasets.examples import MESSIDOR_LABELS, Dataset, Example, ordinal_labels
+from fundus_tf.datasets.examples import Dataset, Example
 from fundus_tf.datasets.locate import Locator
 from fundus_tf.datasets.sheets import TABLE_SUFFIXES, NotALabelTable, read_sheet
 from fundus_tf.datasets.tables import looks_like_messidor, read_examples
 from fundus_tf.datasets.vocabulary import SPLITS, parse_grade, patient_and_eye, plain
-from fundus_tf.errors import InputError
 from fundus_tf.images.files import files_under, is_picture, outside_runs
-from fundus_tf.progress import say
-from fundus_tf.settings import ICDR_LABELS
+from fundus_tf.labels.labels import ICDR_LABELS, MESSIDOR_LABELS, at_least
+from fundus_tf.utils.errors import InputError
+from fundus_tf.utils.progress import say
 
 Data = str | Path | Sequence[str | Path] | Dataset
 # They come with public downloads and look like label tables.
@@ -106,7 +106,7 @@ def _read_grade_folders(folder: Path, files: Sequence[Path]) -> Dataset:
     highest = max((grade for _, grade, _ in graded), default=0)
     is_messidor = looks_like_messidor((path.name for path, _, _ in graded), highest)
     for path, grade, parts in graded:
-        labels = ordinal_labels(MESSIDOR_LABELS if is_messidor else ICDR_LABELS, grade)
+        labels = at_least(MESSIDOR_LABELS if is_messidor else ICDR_LABELS, grade)
         split = next((SPLITS[plain(part)] for part in parts if plain(part) in SPLITS), "")
         dataset.examples.append(Example(path, labels, folder.name, *patient_and_eye(path), split))
     return dataset

@@ -5,8 +5,8 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
-from fundus_tf.errors import InputError
 from fundus_tf.images.files import PICTURE_SUFFIXES, files_under, is_picture
+from fundus_tf.utils.errors import InputError
 
 
 class Locator:

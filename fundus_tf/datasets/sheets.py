@@ -9,8 +9,8 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineWorkbook
 
 from fundus_tf.datasets.vocabulary import IMAGE_COLUMNS, plain, whole
-from fundus_tf.errors import InputError
-from fundus_tf.outputs import original_text
+from fundus_tf.utils.errors import InputError
+from fundus_tf.utils.writing import original_text
 
 _WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", *_WORKBOOKS)

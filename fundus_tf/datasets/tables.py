@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from fundus_tf.datasets import vocabulary as words
-from fundus_tf.datasets.examples import MESSIDOR_LABELS, Dataset, Example, ordinal_labels
+from fundus_tf.datasets.examples import Dataset, Example
 from fundus_tf.datasets.locate import Locator
 from fundus_tf.datasets.sheets import NotALabelTable, Sheet
 from fundus_tf.datasets.vocabulary import plain
-from fundus_tf.errors import InputError
-from fundus_tf.settings import ICDR_LABELS
+from fundus_tf.labels.labels import ICDR_LABELS, MESSIDOR_LABELS, at_least
+from fundus_tf.utils.errors import InputError
 
 Cells = dict[str, str]
 _MESSIDOR_FILE = re.compile(r"\d{8}_\d+_\d{4}_pp\.tiff?", re.IGNORECASE)
@@ -98,8 +98,8 @@ def _label_reader(
         }
         if None in labels.values():
             return None
-        at_least = [labels[name] for name in ICDR_LABELS if name in labels]
-        if at_least != sorted(at_least, reverse=True):
+        steps = [labels[name] for name in ICDR_LABELS if name in labels]
+        if steps != sorted(steps, reverse=True):
             raise InputError(
                 f'{", ".join(ICDR_LABELS)} mean "at least this grade". Use a grade column.'
             )
@@ -124,7 +124,7 @@ def _graded(cell: str, scale: tuple[str, ...]) -> Mapping[str, int] | None:
     grade = words.parse_grade(cell)
     if grade is None or grade > len(scale):
         raise InputError(f"{cell!r} is not a grade from 0 to {len(scale)} or the name of one.")
-    return ordinal_labels(scale, grade)
+    return at_least(scale, grade)
 
 
 def _filled(sheet: Sheet, name: str) -> list[str]:

@@ -9,8 +9,8 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image
 
-from fundus_tf.errors import Refused, Status
 from fundus_tf.images.pixels import MAX_BYTES, MAX_PIXELS, REDUCTIONS, halvings, standard_pixels
+from fundus_tf.utils.errors import Refused, Status
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM")
 

@@ -1,15 +1,37 @@
 """Finding pictures in folders."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fundus_tf.outputs import RUN_FILE
+from fundus_tf.utils.errors import InputError
+from fundus_tf.utils.run_folder import RUN_FILE
+
+Inputs = dict[str, Path]  # by the name that the outputs use
+
+# Any other file in a folder gets a row, so a picture in a format we can't read is not overlooked.
+_PAPERWORK = (".csv", ".tsv", ".xls", ".xlsx", ".txt", ".md", ".json", ".xml", ".html", ".log")
 
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".ppm"}
     | {".dcm", ".dicom"}
 )
+
+
+def find_inputs(paths: str | Path | Sequence[str | Path]) -> Inputs:
+    """Files, and those under folders, each named by its path from the folder they all share."""
+    listed = [paths] if isinstance(paths, str | Path) else paths
+    given = [Path(os.path.abspath(path)) for path in listed]  # noqa: PTH100, links keep their names
+    files = []
+    for path in given:
+        found = outside_runs(list(files_under(path)), path) if path.is_dir() else []
+        files += (
+            [f for f in found if f.suffix.lower() not in _PAPERWORK] if path.is_dir() else [path]
+        )
+    if not any(map(os.path.lexists, files)):
+        raise InputError(f"Found no photographs at {', '.join(map(str, listed))}.")
+    root = os.path.commonpath([path if path.is_dir() else path.parent for path in given])
+    return {file.relative_to(root).as_posix(): file for file in files}
 
 
 def files_under(folder: Path) -> Iterator[Path]:

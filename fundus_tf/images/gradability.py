@@ -7,9 +7,9 @@ the far tails of IDRiD's and ODIR's training photographs.
 import numpy as np
 import tensorflow as tf
 
-from fundus_tf.errors import Status
 from fundus_tf.images.field import Field, field_mask, resample
 from fundus_tf.images.filters import blur_within, mean_within
+from fundus_tf.utils.errors import Status
 
 _SIZE = 160
 _SMALLEST_FIELD = 128  # pixels across

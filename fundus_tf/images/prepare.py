@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from fundus_tf.errors import InputError, Refused, Status
 from fundus_tf.images.decode import Photograph, read_photograph
 from fundus_tf.images.field import field_mask, find_field, resample
 from fundus_tf.images.filters import blur_within, mean_within
 from fundus_tf.images.gradability import gradability
+from fundus_tf.utils.errors import InputError, Refused, Status
 
 PLAIN_RETINA = 128.0
 BACKGROUND_SIGMA = 1 / 60  # of the image's side: a thirtieth of the field's radius

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from skimage.data import retina
 
-from fundus_tf.outputs import atomic
+from fundus_tf.utils.writing import atomic
 
 _HAEMORRHAGE, _EXUDATE = (
     (0.72, 0.42, 0.5),

@@ -8,22 +8,22 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from fundus_tf import libraries
-from fundus_tf.grader import Grader
-from fundus_tf.precision import wide_layers
+from fundus_tf.backbones.networks import wide_layers
+from fundus_tf.models.base import LesionModel
+from fundus_tf.utils import hardware
 
 Scorer = Callable[[np.ndarray], tf.Tensor]
 Step = Callable[[list[np.ndarray]], list[np.ndarray]]
 
 
-def exact_scores(model: Grader) -> Scorer:
+def exact_scores(model: LesionModel) -> Scorer:
     """`model.scores` for one image. It holds the weights as they are now; threads may share it."""
     return _scorer(_compiled(model.scores, model.input_shape, "f32"))
 
 
-def rounded_scores(model: Grader) -> Iterator[Scorer]:
+def rounded_scores(model: LesionModel) -> Iterator[Scorer]:
     """The same with bfloat16, from the fastest form to the closest. A narrow network has none."""
-    if not (wide_layers(model) and libraries.may_use_bfloat16()):
+    if not (wide_layers(model) and hardware.may_use_bfloat16()):
         return
     yield _scorer(_compiled(model.scores, model.input_shape, "bf16"))
     first, *rest = model.chain()
@@ -33,7 +33,7 @@ def rounded_scores(model: Grader) -> Iterator[Scorer]:
 
 
 def _compiled(function: Callable, shapes: Any, precision: str) -> Step:
-    openvino: Any = libraries.openvino()
+    openvino: Any = hardware.openvino()
     several = isinstance(shapes, list)
     specs = [tf.TensorSpec((1, *shape[1:])) for shape in (shapes if several else [shapes])]
     graph = tf.function(lambda *x: function(list(x) if several else x[0]), autograph=False)

@@ -6,11 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from fundus_tf.evaluation.cutoffs import reached, to_grades
 from fundus_tf.images.decode import Photograph
 from fundus_tf.images.field import to_photograph, uncrop
-from fundus_tf.screening import is_borderline, is_referred
-from fundus_tf.settings import Settings
+from fundus_tf.models.settings import Settings
 
 _MAP_SIDE = 1024  # the longest side of a map in the photograph's frame
 _CLEAR_PEAK = 0.25
@@ -47,23 +45,23 @@ class Explanation:
     def grade(self) -> int | None:
         """0 to 4 on the ICDR scale, 0 or 1 for one label, and None for unrelated labels."""
         settings = self.settings
-        return int(to_grades(self.probabilities, settings.cutoffs)) if settings.has_grade else None
+        return int(settings.thresholds.grade(self.probabilities)) if settings.labels.scale else None
 
     @property
     def decisions(self) -> np.ndarray:
         """Whether each label's probability reaches its cut-off."""
-        return reached(self.probabilities, self.settings.cutoffs)
+        return self.settings.thresholds.decisions(self.probabilities)
 
     @property
     def refer(self) -> bool | None:
         """Whether screening would refer this eye; None if the model has no cut-off for that."""
         if self.settings.referral_cutoff is None:
             return None
-        return bool(is_referred(self.probabilities, self.settings))
+        return bool(self.settings.thresholds.refer(self.probabilities))
 
     @property
     def borderline(self) -> bool:
-        return bool(is_borderline(self.probabilities, self.settings))
+        return bool(self.settings.thresholds.borderline(self.probabilities))
 
     @property
     def logits(self) -> np.ndarray:
@@ -104,7 +102,7 @@ class Explanation:
             found = ", ".join(self.settings.labels[n] for n in explained)
             sentences = [f"Labels found: {found or 'none'}."]
         else:
-            explained, sentences = [], [f"The result is {self.settings.grade_names[grade]}."]
+            explained, sentences = [], [f"The result is {self.settings.labels.grade_names[grade]}."]
         for n in explained or [label]:
             sentences.append(self._verdict(n))
             findings = [clue for clue in clues if clue.is_finding and clue.strengths[n] > 0]
@@ -124,7 +122,7 @@ class Explanation:
     def _verdict(self, n: int) -> str:
         verb = "reaches" if self.decisions[n] else "stays below"
         return (
-            f"The probability of {self.settings.label_titles[n]} is {self.probabilities[n]:.2f}, "
+            f"The probability of {self.settings.labels.titles[n]} is {self.probabilities[n]:.2f}, "
             f"which {verb} the cut-off of {self.settings.cutoffs[n]:.2f}: the evidence adds up to "
             f"{self.clue_strengths[:, n].sum():.2f}, and {self.needed[n]:.2f} is needed."
         )
@@ -138,11 +136,6 @@ class Explanation:
             f"A clue in the {place} part of the picture ({clue.keyword}, at x {clue.x}, "
             f"y {clue.y}) adds {clue.strengths[n]:.2f}."
         )
-
-    def _repr_html_(self) -> str:
-        from fundus_tf.report.pages import notebook_view
-
-        return notebook_view(self)
 
 
 def pixel_positions(positions: tf.Tensor, crop: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

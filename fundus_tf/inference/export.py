@@ -9,18 +9,16 @@ import tensorflow as tf
 from filelock import FileLock
 from google.protobuf.wrappers_pb2 import BytesValue
 
-from fundus_tf.errors import Status
-from fundus_tf.evaluation.cutoffs import reached, to_grades
-from fundus_tf.grader import Grader
 from fundus_tf.inference.explanation import framed_maps, pixel_positions
 from fundus_tf.inference.graph_decode import decode
-from fundus_tf.outputs import atomic
-from fundus_tf.screening import flags
+from fundus_tf.models.base import LesionModel
+from fundus_tf.utils.errors import Status
+from fundus_tf.utils.writing import atomic
 
 Tensors = dict[str, tf.Tensor]
 
 
-def export(model: Grader, folder: Path) -> Path:
+def export(model: LesionModel, folder: Path) -> Path:
     """Write `folder/<next version>`. It appears whole, since a server may be watching."""
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
@@ -40,7 +38,7 @@ def export(model: Grader, folder: Path) -> Path:
 
 
 class _Signatures:
-    def __init__(self, model: Grader, version: int) -> None:
+    def __init__(self, model: LesionModel, version: int) -> None:
         self.model, self.version, self.identity = model, version, model.identity()
         size = model.image_size
         # Traced once and shared, which keeps the file small and quick to load.
@@ -79,7 +77,7 @@ class _Signatures:
         return tf.map_fn(prepare, image_bytes, fn_output_signature=kinds, parallel_iterations=4)
 
     def _respond(self, batch: Tensors, with_maps: bool) -> Tensors:
-        settings = self.model.settings
+        settings, thresholds = self.model.settings, self.model.settings.thresholds
         labels, clues = len(settings.labels), len(settings.keywords)
         blanks = {
             "probabilities": np.full(labels, np.nan, np.float32),
@@ -88,8 +86,8 @@ class _Signatures:
             "clue_peaks": np.full(clues, np.nan, np.float32),
             "clue_positions": np.full((clues, 2), -1, np.int32),
             "decisions": np.full(labels, -1, np.int32),
-            **({"grade": np.int32(-1)} if settings.has_grade else {}),
-            **dict.fromkeys(flags(np.zeros(labels, np.float32), settings), np.int32(-1)),
+            **({"grade": np.int32(-1)} if settings.labels.scale else {}),
+            **dict.fromkeys(thresholds.screening(np.zeros(labels, np.float32)), np.int32(-1)),
             **({"maps_bytes": [b""] * (1 + clues)} if with_maps else {}),
         }
         refused = {name: tf.constant(value) for name, value in blanks.items()}
@@ -105,9 +103,9 @@ class _Signatures:
                 "clue_positions": pixel_positions(
                     evidence.positions[0], item["crop"], item["size"]
                 ),
-                "decisions": tf.cast(reached(probabilities, settings.cutoffs), tf.int32),
-                "grade": to_grades(probabilities, settings.cutoffs),
-                **flags(probabilities, settings),
+                "decisions": tf.cast(thresholds.decisions(probabilities), tf.int32),
+                **({"grade": thresholds.grade(probabilities)} if "grade" in refused else {}),
+                **thresholds.screening(probabilities),
             }
             if with_maps:
                 maps = tf.concat([1 - evidence.maps[0, ..., :1], evidence.maps[0, ..., 1:]], -1)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from fundus_tf.errors import Status
 from fundus_tf.images.pixels import MAX_PIXELS, REDUCTIONS, halvings, standard_pixels, upright
+from fundus_tf.utils.errors import Status
 
 _EXIF_WITHIN = 2**17  # bytes
 _ORIENTATION_TAG = 0x0112

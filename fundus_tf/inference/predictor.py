@@ -8,15 +8,14 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import expit, logit
 
-from fundus_tf import libraries
-from fundus_tf.errors import InputError, Refused, Status
-from fundus_tf.evaluation.cutoffs import reached
-from fundus_tf.grader import Grader
 from fundus_tf.inference import engine
 from fundus_tf.inference.explanation import Explanation
-from fundus_tf.parallel import prefetched
-from fundus_tf.progress import track
-from fundus_tf.screening import screening_cutoffs
+from fundus_tf.labels.thresholds import reached
+from fundus_tf.models.base import LesionModel
+from fundus_tf.utils import hardware
+from fundus_tf.utils.errors import InputError, Refused, Status
+from fundus_tf.utils.parallel import prefetched
+from fundus_tf.utils.progress import track
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,13 +29,13 @@ _SATURATED = 11  # a logit beyond which a float32 probability says little about 
 
 
 class Predictor:
-    def __init__(self, model: Grader, paths: Sequence[Path] = ()) -> None:
+    def __init__(self, model: LesionModel, paths: Sequence[Path] = ()) -> None:
         """Given the files of a large job, compile the network for it."""
         self.model = model
         self._exact: engine.Scorer = lambda x: model.traced("scores")(tf.constant(x, tf.float32))
         self._rounded: engine.Scorer | None = None
         self._doubt = np.inf  # how far bfloat16 may move a logit of this model
-        if len(paths) >= ENGINE_FROM and libraries.openvino():
+        if len(paths) >= ENGINE_FROM and hardware.openvino():
             spread = paths[:: len(paths) // _PROBES][:_PROBES]
             read = each_photograph(
                 lambda path: model.preparation.read(path)[1], spread, "Compiling"
@@ -80,7 +79,8 @@ class Predictor:
     def _is_settled(self, rough: np.ndarray) -> bool:
         """Whether float32 would give the same decisions, and nearly the same probabilities."""
         low, high = (expit(logit(rough) + shift) for shift in (-self._doubt, self._doubt))
-        cutoffs = np.array([self.model.settings.cutoffs, screening_cutoffs(self.model.settings)])
+        thresholds = self.model.settings.thresholds
+        cutoffs = np.array([thresholds.cutoffs, thresholds.for_screening().cutoffs])
         is_close = np.maximum(high - rough, rough - low) < _MOST_DRIFT
         return bool(np.all(is_close & (reached(low, cutoffs) == reached(high, cutoffs))))
 

@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fundus_tf.datasets.vocabulary import patient_and_eye
-from fundus_tf.errors import Status
-from fundus_tf.evaluation.cutoffs import reached, to_grades
-from fundus_tf.screening import flags
-from fundus_tf.settings import Settings
+from fundus_tf.models.settings import Settings
+from fundus_tf.utils.errors import Status
 
 
 def predictions_table(
@@ -21,10 +19,6 @@ def predictions_table(
     probabilities = np.array([empty if found is None else found for _, found in outcomes])
     about = pd.DataFrame({"image": names, "status": [status for status, _ in outcomes]})
     return pd.concat([about, _results(probabilities, settings)], axis=1)
-
-
-def probability_columns(settings: Settings) -> list[str]:
-    return [f"p_{label}" for label in settings.labels]
 
 
 def eyes_table(predictions: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -39,17 +33,13 @@ def eyes_table(predictions: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     marked = predictions.assign(refused=predictions["status"] != Status.OK)
     groups = marked.groupby([owners["patient"], owners["eye"]], sort=False)
     counts = groups["refused"].agg(photographs="size", refused="sum").reset_index()
-    worst = groups[probability_columns(settings)].max().to_numpy()
+    worst = groups[settings.labels.probability_columns].max().to_numpy()
     return pd.concat([counts, _results(worst, settings)], axis=1)
 
 
 def _results(probabilities: np.ndarray, settings: Settings) -> pd.DataFrame:
-    if settings.is_icdr:
-        decided = pd.DataFrame({"grade": to_grades(probabilities, settings.cutoffs).numpy()})
-    else:
-        decided = pd.DataFrame(reached(probabilities, settings.cutoffs), columns=settings.labels)
-    flagged = pd.DataFrame({k: v.numpy() for k, v in flags(probabilities, settings).items()})
-    decided, flagged = decided.astype("Int64"), flagged.astype("Int64")
-    decided[np.isnan(probabilities[:, 0])] = flagged[np.isnan(probabilities[:, 0])] = pd.NA
-    found = pd.DataFrame(probabilities, columns=probability_columns(settings))
-    return pd.concat([decided, found, flagged], axis=1)
+    columns = settings.thresholds.columns(probabilities)
+    table = pd.DataFrame({name: np.asarray(values) for name, values in columns.items()})
+    table = table.astype(dict.fromkeys(table.select_dtypes("integer"), "Int64"))
+    table[np.isnan(probabilities[:, 0])] = np.nan
+    return table

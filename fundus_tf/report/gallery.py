@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fundus_tf.inference.explanation import Explanation
-from fundus_tf.outputs import atomic
+from fundus_tf.models.settings import Settings
 from fundus_tf.report import pictures
 from fundus_tf.report.pages import TEMPLATES, colours
-from fundus_tf.settings import Settings
+from fundus_tf.utils.writing import atomic
 
 _PER_MAP = 24
 

@@ -10,14 +10,12 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from fundus_tf.errors import Status
-from fundus_tf.evaluation.cutoffs import reached, to_grades
-from fundus_tf.grader import Grader
 from fundus_tf.inference.explanation import Explanation
-from fundus_tf.inference.table import probability_columns
-from fundus_tf.outputs import atomic
+from fundus_tf.models.base import LesionModel
+from fundus_tf.models.settings import Settings
 from fundus_tf.report import pictures
-from fundus_tf.settings import Settings
+from fundus_tf.utils.errors import Status
+from fundus_tf.utils.writing import atomic
 
 PER_PAGE = 50
 TEMPLATES = jinja2.Environment(
@@ -61,12 +59,12 @@ def notebook_view(result: Explanation) -> str:
 
 
 def write_report(
-    model: Grader, table: pd.DataFrame, cards: Callable[[int], str], path: Path
+    model: LesionModel, table: pd.DataFrame, cards: Callable[[int], str], path: Path
 ) -> None:
     """`path` holds the worst eyes; further pages go in a folder beside it."""
     settings, graded = model.settings, table[table["status"] == Status.OK]
     refused = table.drop(graded.index)
-    probabilities = graded[probability_columns(settings)].to_numpy()
+    probabilities = graded[settings.labels.probability_columns].to_numpy()
     levels = _levels(probabilities, settings)
     order = np.lexsort((-probabilities.sum(1), -levels))
     starts = range(0, max(len(graded), len(refused)), PER_PAGE)
@@ -102,15 +100,15 @@ def write_report(
 
 def _levels(probabilities: np.ndarray, settings: Settings) -> np.ndarray:
     """The grade; for unrelated labels, how many are reached."""
-    if settings.has_grade:
-        return to_grades(probabilities, settings.cutoffs).numpy()
-    return reached(probabilities, settings.cutoffs).sum(-1)
+    if settings.labels.scale:
+        return settings.thresholds.grade(probabilities).numpy()
+    return settings.thresholds.decisions(probabilities).sum(-1)
 
 
 def _level_name(level: int, settings: Settings) -> str:
     return (
-        settings.grade_names[level]
-        if settings.has_grade
+        settings.labels.grade_names[level]
+        if settings.labels.scale
         else f"{level} of {len(settings.labels)} labels"
     )
 

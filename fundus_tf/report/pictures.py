@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from fundus_tf.images.field import resample
-from fundus_tf.settings import Settings
+from fundus_tf.models.settings import Settings
 
 _VIEW = (128, 800)  # the least and most pixels across
 _CLOSE_UP = 192

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fundus_tf.outputs import atomic
+from fundus_tf.utils.writing import atomic
 
 _ARRAYS = ("model", "optimizer", "best_model")
 

@@ -7,22 +7,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fundus_tf.datasets.batches import Split
 from fundus_tf.datasets.cache import Entry, cached
 from fundus_tf.datasets.duplicates import duplicate_pairs
-from fundus_tf.datasets.examples import TEST, TRAIN, VALIDATION, Dataset, Example, targets
+from fundus_tf.datasets.examples import TEST, TRAIN, VALIDATION, Dataset, Example
 from fundus_tf.datasets.layouts import report_left_out
+from fundus_tf.datasets.sampling import Split
 from fundus_tf.datasets.splits import assign_splits
-from fundus_tf.errors import InputError, Status
 from fundus_tf.images.prepare import Preparation
-from fundus_tf.outputs import digest
-from fundus_tf.progress import say
-from fundus_tf.settings import ICDR_LABELS
+from fundus_tf.labels.labels import ICDR_LABELS, UNKNOWN, Labels
+from fundus_tf.utils.errors import InputError, Status
+from fundus_tf.utils.progress import say
+from fundus_tf.utils.writing import digest
 
 
 @dataclass
 class TrainingData:
-    labels: tuple[str, ...]
+    labels: Labels
     members: list[tuple[Example, Entry]]
     left_out: list[tuple[str, str]]
 
@@ -48,7 +48,9 @@ class TrainingData:
     def table(self) -> pd.DataFrame:
         """The split as a label table, which `train` and `evaluate` can read."""
         examples = [example for example, _ in self.members if example.labels]
-        truth = pd.DataFrame(targets(examples, self.labels), columns=self.labels).astype("Int64")
+        truth = pd.DataFrame(
+            self.labels.targets(e.labels for e in examples), columns=self.labels
+        ).astype("Int64")
         if self.labels == ICDR_LABELS:
             truth = truth.sum(axis=1, skipna=False).to_frame("icdr_grade")
         columns = ("patient", "eye", "split", "source")
@@ -58,14 +60,14 @@ class TrainingData:
         )
 
 
-def common_labels(dataset: Dataset, wanted: Sequence[str] | None) -> tuple[str, ...]:
+def common_labels(dataset: Dataset, wanted: Sequence[str] | None) -> Labels:
     """The labels to learn: those `wanted`, else the data's own. Every photograph must have them."""
     learnable = [example for example in dataset.examples if example.split != TEST]
     if not learnable:
         raise InputError("All of these photographs are test photographs, which are not trained on.")
-    labels = tuple(wanted or max((example.labels for example in learnable), key=len))
+    labels = Labels(wanted or max((example.labels for example in learnable), key=len))
     for example in learnable:
-        if np.isnan([example.label(name) for name in labels]).any():
+        if UNKNOWN in labels.targets([example.labels]):
             raise InputError(
                 f"{example.source} has the labels {', '.join(example.labels)}, from which "
                 f"{', '.join(labels)} don't follow. Train on what the data sets share, such as "
@@ -76,7 +78,7 @@ def common_labels(dataset: Dataset, wanted: Sequence[str] | None) -> tuple[str, 
 
 def prepare_data(
     dataset: Dataset,
-    labels: tuple[str, ...],
+    labels: Labels,
     preparation: Preparation,
     cache: Path,
     validation_share: float,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fundus_tf.parallel import prefetched
+from fundus_tf.utils.parallel import prefetched
 
 
 def default_strategy() -> tf.distribute.Strategy:

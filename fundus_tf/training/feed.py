@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fundus_tf.datasets.batches import Split
-from fundus_tf.grader import Grader
-from fundus_tf.images.painting import paint
+from fundus_tf.datasets.sampling import Split
+from fundus_tf.models.base import LesionModel
 from fundus_tf.training.distribute import distributed_batches
 from fundus_tf.training.painted import canvases, turns
+from fundus_tf.training.painting import paint
 from fundus_tf.training.recipe import Recipe, Stage
 
 Predict = Callable[[Split, Sequence[int]], np.ndarray]
@@ -20,7 +20,7 @@ Predict = Callable[[Split, Sequence[int]], np.ndarray]
 class Feed:
     def __init__(
         self,
-        model: Grader,
+        model: LesionModel,
         recipe: Recipe,
         stage: Stage,
         train: Split,

@@ -4,7 +4,7 @@ import re
 
 import keras
 
-from fundus_tf.networks import layers_of
+from fundus_tf.backbones.networks import layers_of
 
 
 def freeze_batch_norm(network: keras.Model) -> None:

@@ -11,21 +11,21 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fundus_tf.datasets.batches import Split
-from fundus_tf.datasets.examples import worst_per_eye
-from fundus_tf.errors import InputError
-from fundus_tf.evaluation.image_level import cross_entropy, mean_auc
-from fundus_tf.grader import Grader
-from fundus_tf.networks import layers_of
-from fundus_tf.precision import quick_convolutions
-from fundus_tf.progress import say, track
+from fundus_tf.backbones.networks import layers_of
+from fundus_tf.datasets.eyes import worst_per_eye
+from fundus_tf.datasets.sampling import Split
+from fundus_tf.metrics.image_level import cross_entropy, mean_auc
+from fundus_tf.models.base import LesionModel
 from fundus_tf.training.checkpoint import Checkpoint, restore, values_of
 from fundus_tf.training.distribute import distributed_batches
 from fundus_tf.training.feed import Feed, Predict
 from fundus_tf.training.freezing import thaw
 from fundus_tf.training.optimizer import StageAdam
 from fundus_tf.training.painted import painted_step
+from fundus_tf.training.precision import quick_convolutions
 from fundus_tf.training.recipe import Recipe, Stage
+from fundus_tf.utils.errors import InputError
+from fundus_tf.utils.progress import say, track
 
 _WARM_UP = 0.05  # of a stage's steps
 _MONITORED = 8  # a stage of short epochs checks one validation eye for this many that it trains on
@@ -37,7 +37,7 @@ class Diverged(InputError):
 
 @dataclass
 class Trainer:
-    model: Grader
+    model: LesionModel
     recipe: Recipe
     train: Split
     validation: Split

@@ -8,12 +8,12 @@ import tensorflow as tf
 from keras import KerasTensor as Tensor
 from keras import ops
 
-from fundus_tf.datasets.batches import Split
-from fundus_tf.datasets.examples import ANY_DR
-from fundus_tf.grader import Grader
+from fundus_tf.datasets.sampling import Split
+from fundus_tf.labels.labels import ANY_DR
+from fundus_tf.models.base import LesionModel
 
 
-def canvases(model: Grader, train: Split) -> Split | None:
+def canvases(model: LesionModel, train: Split) -> Split | None:
     """The eyes to paint on. None where painted lesions would teach something else than the task."""
     labels = model.settings.labels
     if not (labels[0] in ANY_DR and model.preparation.is_signed and model.painting_density):
@@ -23,7 +23,7 @@ def canvases(model: Grader, train: Split) -> Split | None:
     return Split(healthy, labels) if healthy else None
 
 
-def painted_step(model: Grader, fitted: keras.Model) -> Callable[[tuple], dict[str, Tensor]]:
+def painted_step(model: LesionModel, fitted: keras.Model) -> Callable[[tuple], dict[str, Tensor]]:
     """It moves the weights that the stage trains, with the stage's optimizer."""
 
     def step(batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import keras
 
-from fundus_tf.datasets.batches import Balance
-from fundus_tf.errors import InputError
-from fundus_tf.images.augment import Augmentation
+from fundus_tf.datasets.sampling import Balance
+from fundus_tf.training.augment import Augmentation
+from fundus_tf.utils.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from fundus_tf.evaluation.calibration import platt_scaling, rescaled
-from fundus_tf.evaluation.cutoffs import best_cutoffs
-from fundus_tf.grader import Grader
-from fundus_tf.screening import referral_cutoff
+from fundus_tf.metrics.calibration import platt_scaling, rescaled
+from fundus_tf.metrics.cutoffs import best_cutoffs, referral_cutoff
+from fundus_tf.models.base import LesionModel
 
 
 def tune(
-    model: Grader, truth: np.ndarray, found: np.ndarray, weights: np.ndarray, calibrate: bool
+    model: LesionModel, truth: np.ndarray, found: np.ndarray, weights: np.ndarray, calibrate: bool
 ) -> None:
     """Set the calibration and all cut-offs, from the model's probabilities for these eyes."""
     if calibrate:
@@ -17,7 +16,7 @@ def tune(
         scales, shifts = np.transpose([platt_scaling(t, p, weights) for t, p in pairs])
         model.rescale_logits(scales, shifts)
         found = rescaled(found, scales, shifts)
-    model.configure(cutoffs=best_cutoffs(truth, found, model.settings.is_icdr, weights))
-    if (label := model.settings.referable_label) is not None:
+    model.configure(cutoffs=best_cutoffs(truth, found, model.settings.labels.is_icdr, weights))
+    if (label := model.settings.labels.referable) is not None:
         # Unweighted, or a small and easy source would hide the misses in a large one.
         model.configure(referral_cutoff=referral_cutoff(truth[:, label], found[:, label]))

@@ -8,7 +8,7 @@ from experiments.baselines.cams import labelled_cams
 from experiments.baselines.combination import by_logistic_regression
 from experiments.baselines.explain_cam import dice_loss
 from explain_tf.activations import class_activations
-from fundus_tf.evaluation.image_level import mean_auc
+from fundus_tf.metrics.image_level import mean_auc
 from tests.pictures import planted, tiny_explain
 
 needs_crf = pytest.mark.skipif(not crf.is_installed(), reason="the CRF library is not installed")

@@ -7,8 +7,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from explain_tf import ExplAIn, InputError, recipes
 from explain_tf.colours import isomap_colours, told_apart
 from explain_tf.network import library_fpn
-from fundus_tf import imagenet
-from fundus_tf.networks import layers_of
+from fundus_tf.backbones import imagenet
+from fundus_tf.backbones.networks import layers_of
 from fundus_tf.training.optimizer import StageAdam
 from tests.pictures import planted
 

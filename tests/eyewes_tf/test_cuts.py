@@ -9,7 +9,7 @@ from eyewes_tf import EyeWeS, InputError
 from eyewes_tf.applications import application, scale_input
 from eyewes_tf.search import cuts_table, search_cuts
 from eyewes_tf.timm_weights import SOURCES
-from fundus_tf import imagenet
+from fundus_tf.backbones import imagenet
 from tests.pictures import tiny_backbone, tiny_recipe
 
 

@@ -1,15 +1,15 @@
 import shutil
 from collections import Counter
 
-import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
 from fundus_tf.datasets import idrid
 from fundus_tf.datasets.layouts import read_data
-from fundus_tf.errors import InputError
+from fundus_tf.labels.labels import UNKNOWN, target
 from fundus_tf.training.data import common_labels
+from fundus_tf.utils.errors import InputError
 
 
 def lay_out(folder, files):
@@ -65,7 +65,7 @@ def test_messidor_2(tmp_path):
         {"IMAGES/20051020_1_0100_PP.png": "", "IMAGES/IM1.JPG": "", "messidor_data.csv": table},
     )
     dataset = read_data(tmp_path)
-    assert [e.label("severe") for e in dataset.examples] == [1]
+    assert [e.labels["severe"] for e in dataset.examples] == [1]
     assert [reason for _, reason in dataset.left_out] == ["no label"]
 
 
@@ -80,13 +80,13 @@ def test_messidor_is_corrected_and_never_icdr(tmp_path, clinic):
         book.active.append([name, "Brest", 3, 0])
     book.save(tmp_path / "Annotation_Base11.xlsx")
     corrected, other = read_data(tmp_path).examples
-    assert (corrected.label("dr"), other.label("dr")) == (0, 1)
-    assert np.isnan(other.label("severe"))
+    assert (target(corrected.labels, "dr"), target(other.labels, "dr")) == (0, 1)
+    assert target(other.labels, "severe") == UNKNOWN
     with pytest.raises(InputError, match="don't follow"):
         common_labels(read_data([tmp_path, clinic]), None)
 
     lay_out(tmp_path, {"retyped.csv": f"image,grade\n{names[1]},3"})
-    assert np.isnan(read_data(tmp_path / "retyped.csv").examples[0].label("severe"))
+    assert "severe" not in read_data(tmp_path / "retyped.csv").examples[0].labels
 
 
 def test_e_ophtha(tmp_path):

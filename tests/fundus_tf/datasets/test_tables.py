@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fundus_tf.datasets.layouts import read_data
-from fundus_tf.errors import InputError
+from fundus_tf.utils.errors import InputError
 
 SPELLINGS = [
     ["0", "0.0", "No DR", "no_dr", "No apparent retinopathy", "normal"],

@@ -7,8 +7,8 @@ import pydicom
 import pytest
 from PIL import Image
 
-from fundus_tf.errors import Refused, Status
 from fundus_tf.images.decode import read_photograph
+from fundus_tf.utils.errors import Refused, Status
 from tests.pictures import encoded, retina
 
 UPRIGHT = retina()[40:440]

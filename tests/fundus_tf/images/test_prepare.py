@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
-from fundus_tf.errors import Refused, Status
-from fundus_tf.images.augment import ACROSS_CAMERAS, Augmentation, balance_colours
 from fundus_tf.images.field import find_field, resample, to_model, to_photograph, uncrop
 from fundus_tf.images.prepare import Preparation, subtract_background
+from fundus_tf.training.augment import ACROSS_CAMERAS, Augmentation, balance_colours
+from fundus_tf.utils.errors import Refused, Status
 from tests.pictures import retina, save
 
 PREPARATION = Preparation("fundus", 224)

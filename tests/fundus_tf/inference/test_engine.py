@@ -3,12 +3,12 @@ import pytest
 
 import explain_tf
 import eyewes_tf
-from fundus_tf import libraries
 from fundus_tf.inference import engine
 from fundus_tf.inference.predictor import ENGINE_FROM, Predictor
+from fundus_tf.utils import hardware
 from tests.pictures import planted, tiny_explain, tiny_eyewes
 
-pytestmark = pytest.mark.skipif(not libraries.openvino(), reason="the engine is not used here")
+pytestmark = pytest.mark.skipif(not hardware.openvino(), reason="the engine is not used here")
 
 # Every attempt to reach the network, or to start a process that might, is noted and stopped.
 WATCHED = """
@@ -43,7 +43,7 @@ def test_the_exact_engine_gives_what_keras_gives(build):
     )
 
 
-@pytest.mark.skipif(not libraries.may_use_bfloat16(), reason="needs a CPU with bfloat16")
+@pytest.mark.skipif(not hardware.may_use_bfloat16(), reason="needs a CPU with bfloat16")
 def test_only_a_wide_network_gets_rounded_forms():
     assert not list(engine.rounded_scores(tiny_explain()))
     model = explain_tf.ExplAIn(image_size=64, pyramid_filters=128)

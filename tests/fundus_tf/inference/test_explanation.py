@@ -5,9 +5,10 @@ import pytest
 
 from fundus_tf.images.decode import Photograph
 from fundus_tf.inference.explanation import Explanation
-from fundus_tf.settings import ICDR_LABELS, Settings
+from fundus_tf.labels.labels import Labels
+from fundus_tf.models.settings import Settings
 
-SETTINGS = Settings("fundus", ICDR_LABELS, (0.5,) * 4, ("haemorrhages", "exudates"))
+SETTINGS = Settings("fundus", Labels(4), (0.5,) * 4, ("haemorrhages", "exudates"))
 
 
 @pytest.fixture

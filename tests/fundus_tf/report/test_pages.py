@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from fundus_tf.inference import jobs
+from fundus_tf.images.files import find_inputs
 from fundus_tf.report import pages, pictures
+from fundus_tf.workflows.explain import explain
 from tests.pictures import other_eye, save, tiny_explain
 
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}"
@@ -28,7 +29,7 @@ def test_the_report_in_a_browser(page, tmp_path, monkeypatch):
     (tmp_path / "in/broken.jpg").touch()
     model = tiny_explain()
     model.configure(keywords=[HOSTILE, "exudates"])
-    table = jobs.explain(model, jobs.find_inputs(tmp_path / "in"), tmp_path / "out").dropna()
+    table = explain(model, find_inputs(tmp_path / "in"), tmp_path / "out").dropna()
     severity = table.assign(total=table.filter(like="p_").sum(axis=1))
     worst_first = severity.sort_values(["grade", "total"], ascending=False)["image"].tolist()
 

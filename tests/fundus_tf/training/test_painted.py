@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 from eyewes_tf import EyeWeS
 from eyewes_tf.losses import patch_loss
-from fundus_tf.datasets.batches import Split
 from fundus_tf.datasets.examples import Example
+from fundus_tf.datasets.sampling import Split
 from fundus_tf.training.painted import canvases, painted_step, turns
 from tests.pictures import planted, tiny_backbone, tiny_explain, tiny_eyewes, tiny_typed
 

@@ -1,0 +1,214 @@
+"""The verbs. Each imports what it needs when it runs, so that --help loads no TensorFlow."""
+
+import importlib
+import json
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from fundus_commands.running import SOME_REFUSED, running
+from fundus_commands.summary import metric_lines
+from fundus_tf.images.files import find_inputs
+from fundus_tf.utils.errors import InputError, Status
+from fundus_tf.utils.progress import say
+from fundus_tf.utils.writing import atomic
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fundus_tf.workflows.method import Method
+
+Photographs = Annotated[list[Path], Argument(help="Files, or folders to search recursively.")]
+DataSets = Annotated[
+    list[Path], Argument(help="Label tables, downloads, or folders named by grade.")
+]
+Out = Annotated[Path, Option(help="The folder for the results.")]
+Model = Annotated[Path | None, Option(help="A model file. By default, the one in the package.")]
+PerEye = Annotated[
+    bool, Option("--per-eye", help="Also write eyes.csv, from names like 7_left.jpg.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace another run's results in --out.")]
+RecipeName = Annotated[str, Option(help="fast, or paper.")]
+Seed = Annotated[
+    int, Option(min=0, max=2**32 - 1, help="Decides the split, weights and augmentation.")
+]
+Epochs = Annotated[int | None, Option(min=1, help="Epochs in each stage of the recipe.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="batch_size, or a model argument: image_size=256."),
+]
+
+
+def build_app(package: str, description: str) -> typer.Typer:
+    """The command of the method package `package`, which has a `METHOD`."""
+    app = typer.Typer(
+        help=f"{description} Research software, not a medical device.",
+        epilog="Exit codes: 0 all graded, 3 some refused, 2 could not run.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    demo_folder = Path(f"{package.replace('_', '-')}-demo")
+
+    def method() -> "Method":
+        return importlib.import_module(package).METHOD
+
+    @app.command()
+    def demo(out: Out = demo_folder, model: Model = None) -> None:
+        """Explain two sample photographs, one of them with generated lesions."""
+        with running(), tempfile.TemporaryDirectory() as folder:
+            from fundus_tf.images.samples import write_samples
+            from fundus_tf.workflows.explain import explain
+            from fundus_tf.workflows.predict import REPORT
+
+            say("Explaining a public-domain photograph, and a copy with generated lesions.")
+            write_samples(Path(folder))
+            inputs = find_inputs(folder)
+            table = explain(method().load(model), inputs, out, overwrite=True, command="demo")
+            _finish(table, out / REPORT)
+
+    @app.command()
+    def predict(
+        paths: Photographs,
+        out: Out,
+        model: Model = None,
+        per_eye: PerEye = False,
+        overwrite: Overwrite = False,
+    ) -> None:
+        """Grade photographs into predictions.csv."""
+        with running():
+            from fundus_tf.workflows.predict import PREDICTIONS, predict
+
+            inputs = find_inputs(paths)
+            table = predict(method().load(model), inputs, out, per_eye, overwrite)
+            _finish(table, out / PREDICTIONS)
+
+    @app.command()
+    def explain(
+        paths: Photographs,
+        out: Out,
+        model: Model = None,
+        keywords: Annotated[str, Option(help="A name for each map, with commas between.")] = "",
+        per_eye: PerEye = False,
+        overwrite: Overwrite = False,
+    ) -> None:
+        """Grade photographs, and write their lesion maps and report.html."""
+        with running():
+            from fundus_tf.workflows.explain import explain
+            from fundus_tf.workflows.predict import REPORT
+
+            inputs, grader = find_inputs(paths), method().load(model)
+            if keywords:
+                grader.configure(keywords=_words(keywords))
+            _finish(explain(grader, inputs, out, per_eye, overwrite), out / REPORT)
+
+    @app.command()
+    def gallery(
+        paths: Photographs, out: Out, model: Model = None, overwrite: Overwrite = False
+    ) -> None:
+        """Show each map's strongest findings in gallery.html, so that you can name the maps."""
+        with running():
+            from fundus_tf.workflows.gallery import gallery
+            from fundus_tf.workflows.predict import GALLERY
+
+            inputs = find_inputs(paths)
+            _finish(gallery(method().load(model), inputs, out, overwrite), out / GALLERY)
+
+    @app.command()
+    def name(
+        keywords: Annotated[list[str], Argument(help="A name for each map, in order.")],
+        out: Annotated[Path, Option(help="The new model file, ending in .keras.")],
+        model: Model = None,
+    ) -> None:
+        """Save a copy of a model with names for its maps."""
+        with running():
+            if out.suffix != ".keras" or out.exists():
+                raise InputError(f"--out must be a new file whose name ends in .keras, not {out}.")
+            grader = method().load(model)
+            grader.configure(keywords=_words(keywords[0]) if len(keywords) == 1 else keywords)
+            with atomic(out) as partial:
+                grader.save(partial)
+            typer.echo(f"Wrote {out}")
+
+    @app.command()
+    def train(
+        data: DataSets,
+        out: Out,
+        recipe: Annotated[
+            str | None, Option(help="fast or paper; with --from, adapt is the default.")
+        ] = None,
+        start: Annotated[
+            str | None, Option("--from", help="A trained model to adapt, or the word shipped.")
+        ] = None,
+        seed: Seed = 0,
+        epochs: Epochs = None,
+        labels: Annotated[str, Option(help="The labels to learn, with commas between.")] = "",
+        cache: Annotated[Path | None, Option(help="A cache of prepared images to share.")] = None,
+        settings: Settings = None,
+    ) -> None:
+        """Train a model from image labels. Run the same command again to resume."""
+        options = with_settings(
+            settings, labels=_words(labels), seed=seed, cache=cache, epochs=epochs, start=start
+        )
+        with running():
+            method().train(data, out, recipe, **options)
+            typer.echo(f"Wrote {out / 'model.keras'}")
+
+    @app.command()
+    def evaluate(
+        data: DataSets,
+        out: Out,
+        model: Model = None,
+        split: Annotated[str | None, Option(help="train, validation, test or all.")] = None,
+        match: Annotated[str, Option(help="Only file names with this regular expression.")] = "",
+        overwrite: Overwrite = False,
+    ) -> None:
+        """Measure a model on labelled photographs: their test set, if they have one."""
+        with running():
+            from fundus_tf.workflows.evaluate import evaluate
+
+            grader = method().load(model)
+            metrics = evaluate(grader, data, out, split=split, match=match, overwrite=overwrite)
+            typer.echo("\n".join([*metric_lines(metrics), f"Wrote {out / 'metrics.json'}"]))
+            if any(found["refused"] for found in metrics.values()):
+                raise typer.Exit(SOME_REFUSED)
+
+    @app.command()
+    def export(out: Out, model: Model = None) -> None:
+        """Write the next version of a SavedModel for TF Serving."""
+        with running():
+            typer.echo(f"Wrote {method().load(model).export_for_serving(out)}")
+
+    return app
+
+
+def with_settings(settings: list[str] | None, **options: Any) -> dict[str, Any]:
+    """`options`, and the values given with --set."""
+    for setting in settings or []:
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"--set takes NAME=VALUE, not {setting!r}.")
+        try:
+            value = json.loads("null" if text.lower() == "none" else text)
+        except json.JSONDecodeError:
+            value = text
+        options[name.replace("-", "_")] = value
+    return options
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",")] if text else []
+
+
+def _finish(table: "pd.DataFrame", result: Path) -> None:
+    refusals = table["status"][table["status"] != Status.OK]
+    reasons = "".join(
+        f"\n  {count} refused: {why}" for why, count in refusals.value_counts().items()
+    )
+    typer.echo(f"Graded {len(table) - len(refusals)} of {len(table)}.{reasons}")
+    typer.echo(f"Wrote {result.absolute()}")
+    if len(refusals):
+        raise typer.Exit(SOME_REFUSED)

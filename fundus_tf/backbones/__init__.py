@@ -1,0 +1,1 @@
+"""The papers' libraries, and ImageNet weights."""

@@ -1,0 +1,67 @@
+"""ImageNet weights from timm's repositories on huggingface.co, loaded without PyTorch."""
+
+from collections.abc import Mapping
+
+import keras
+import numpy as np
+
+from fundus_tf.utils.errors import InputError
+
+Tensors = Mapping[str, np.ndarray]
+
+_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+# Maps 0 to 255 onto what torchvision-style weights expect: x * scale + offset.
+TORCH_SCALING = {"scale": (1 / 255 / _DEVIATION).tolist(), "offset": (-_MEAN / _DEVIATION).tolist()}
+
+
+def download(name: str) -> Tensors:
+    from huggingface_hub import constants, errors, hf_hub_download
+    from safetensors.numpy import load_file
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # or the request describes the user's software
+    try:
+        return load_file(hf_hub_download(f"timm/{name}", "model.safetensors"))
+    except (OSError, errors.EntryNotFoundError) as error:
+        raise InputError(
+            f"Could not download timm/{name} from huggingface.co. Check the connection, or pass "
+            'weights="original" for the library\'s own ImageNet weights, or weights=None.'
+        ) from error
+
+
+def load_layer(layer: keras.Layer, tensors: Tensors, name: str) -> None:
+    """Set one convolution or batch normalisation from the PyTorch module called `name`."""
+    weight, bias = tensors[f"{name}.weight"], tensors.get(f"{name}.bias")
+    if isinstance(layer, keras.layers.BatchNormalization):
+        statistics = [tensors[f"{name}.running_mean"], tensors[f"{name}.running_var"]]
+        layer.set_weights([weight, bias, *statistics])
+    elif isinstance(layer, keras.layers.DepthwiseConv2D):
+        layer.set_weights([weight.transpose(2, 3, 0, 1)])
+    else:
+        biases = [np.zeros(len(weight)) if bias is None else bias] if layer.use_bias else []
+        layer.set_weights([weight.transpose(2, 3, 1, 0), *biases])
+
+
+def efficientnet_repository(name: str) -> str:
+    return f"tf_efficientnet_{name[-2:].lower()}.ns_jft_in1k"
+
+
+def load_efficientnet(network: keras.Model, tensors: Tensors) -> keras.Model:
+    """For the efficientnet package's networks and Keras' own, whose layers have the same names."""
+    for layer in network.layers:
+        if layer.weights and not isinstance(layer, keras.layers.Normalization):
+            load_layer(layer, tensors, _efficientnet_module(layer.name))
+    return network
+
+
+def _efficientnet_module(name: str) -> str:
+    ends = {"stem_conv": "conv_stem", "stem_bn": "bn1", "top_conv": "conv_head", "top_bn": "bn2"}
+    if name in ends:
+        return ends[name]
+    block, part = name.removeprefix("block").split("_", 1)
+    parts = {"dwconv": "conv_dw", "se_reduce": "se.conv_reduce", "se_expand": "se.conv_expand"}
+    if block[0] == "1":  # the first stage has no expansion
+        parts |= {"bn": "bn1", "project_conv": "conv_pw", "project_bn": "bn2"}
+    else:
+        parts |= {"expand_conv": "conv_pw", "expand_bn": "bn1", "bn": "bn2"}
+        parts |= {"project_conv": "conv_pwl", "project_bn": "bn3"}
+    return f"blocks.{int(block[0]) - 1}.{ord(block[1]) - ord('a')}.{parts[part]}"

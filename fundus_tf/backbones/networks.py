@@ -1,0 +1,40 @@
+"""Looking into Keras networks, and running them at other sizes."""
+
+import keras
+
+from fundus_tf.utils.errors import InputError
+
+_WIDE = 280  # multiplications per value read or written, from which the casts pay
+
+
+def layers_of(network: keras.Layer) -> list[keras.Layer]:
+    """The layers of a model and of the models within it."""
+    if not isinstance(network, keras.Model):
+        return [network]
+    return [layer for part in network.layers for layer in layers_of(part)]
+
+
+def at_size(network: keras.Model, size: int) -> keras.Model:
+    """The same layers and weights on an input of another size."""
+
+    def shared(layer: keras.Layer) -> keras.Layer:
+        takes_images = isinstance(layer, keras.Model) and layer.input_shape == network.input_shape
+        return at_size(layer, size) if takes_images else layer
+
+    try:
+        return keras.models.clone_model(network, keras.Input((size, size, 3)), shared)
+    except ValueError as error:
+        raise InputError(f"{network.name} can't take RGB images of {size} px: {error}") from error
+
+
+def wide_layers(model: keras.Model) -> list[keras.Layer]:
+    """The convolutions that bfloat16 makes faster."""
+    return [layer for layer in layers_of(model) if _is_wide(layer)]
+
+
+def _is_wide(layer: keras.Layer) -> bool:
+    kernel = getattr(layer, "kernel", None)
+    if kernel is None or kernel.ndim != 4 or layer.dtype_policy.name != "float32":
+        return False
+    rows, columns, inputs, outputs = kernel.shape
+    return rows * columns > 1 and rows * columns * inputs * outputs / (inputs + outputs) >= _WIDE

@@ -1,1 +1,0 @@
-"""The verbs, built once for both commands."""

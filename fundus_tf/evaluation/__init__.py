@@ -1,1 +1,0 @@
-"""Image-level and pixel-level metrics."""

@@ -1,0 +1,1 @@
+"""Figures of merit, as pure functions of arrays."""

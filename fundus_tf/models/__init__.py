@@ -1,0 +1,1 @@
+"""The base Keras model, and what its file stores."""

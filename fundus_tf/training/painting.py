@@ -1,0 +1,111 @@
+"""Generated lesions on a healthy eye: the one case where every pixel's label is known for free."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from fundus_tf.images.prepare import BACKGROUND_SIGMA, PLAIN_RETINA
+from fundus_tf.training import shapes
+
+_SIDE = 448  # of the canvas, for which the shapes are drawn
+_MARGIN = 128  # around it, so that every shape fits
+_USUAL_VESSELS = -60  # the green contrast of the darkest pixels
+_ABSENT = 0.2  # the share of images without a given type, so that no type stands in for another
+
+
+class Lesion(IntEnum):
+    NONE = 0
+    MICROANEURYSM = 1
+    HAEMORRHAGE = 2
+    SOFT_EXUDATE = 3
+    HARD_EXUDATE = 4
+
+
+class _Kind(NamedTuple):
+    shape: Callable[[Generator], shapes.Spot]
+    most: int  # in one image, at a density of 1
+    gathered: float  # the share that lie near others
+
+
+_KINDS = {  # a later kind lies on top
+    Lesion.SOFT_EXUDATE: _Kind(shapes.soft_exudate, 6, 0),
+    Lesion.HAEMORRHAGE: _Kind(shapes.haemorrhage, 80, 0.3),
+    Lesion.MICROANEURYSM: _Kind(shapes.microaneurysm, 90, 0.3),
+    Lesion.HARD_EXUDATE: _Kind(shapes.hard_exudate, 28, 0.7),
+}
+
+
+def paint(image: np.ndarray, density: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """A background-subtracted image with lesions added, and each pixel's `Lesion`."""
+    random, size = np.random.default_rng(seed), image.shape[:2]
+    signed = cv2.resize(image, (_SIDE, _SIDE)).astype(np.float32) - PLAIN_RETINA
+    field = _field(signed)
+    if not field[::2, ::2].any():
+        return image, np.zeros(size, np.uint8)
+    change, truth = _scatter(np.argwhere(field), _colours(signed, field, random), density, random)
+    change *= field[..., None]
+    # The preparation would have taken the local mean from real lesions, which leaves a halo.
+    coarse = cv2.resize(change, None, fx=1 / 4, fy=1 / 4, interpolation=cv2.INTER_AREA)
+    coarse = cv2.GaussianBlur(coarse, (0, 0), BACKGROUND_SIGMA * len(coarse))
+    change -= cv2.resize(coarse, (_SIDE, _SIDE)) * field[..., None]
+    return (
+        cv2.add(image, cv2.resize(change, size), dtype=cv2.CV_8U),
+        cv2.resize(truth * field, size, interpolation=cv2.INTER_NEAREST_EXACT),
+    )
+
+
+def _field(signed: np.ndarray) -> np.ndarray:
+    """The retina has texture, and the surround has none."""
+    textured = (np.maximum.reduce(cv2.split(np.abs(signed))) > 2).astype(np.uint8)
+    closed = cv2.morphologyEx(textured, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
+    return cv2.erode(closed, np.ones((5, 5), np.uint8)) > 0
+
+
+def _colours(signed: np.ndarray, field: np.ndarray, random: Generator) -> dict[Lesion, np.ndarray]:
+    """Relative to green. Cameras differ, so they follow this eye's vessels and optic disc."""
+    pixels = cv2.blur(signed, (3, 3))[::2, ::2][field[::2, ::2]]
+    pixels = pixels[np.argsort(pixels[:, 1])]
+    vessels, disc = pixels[: len(pixels) // 25 + 1].mean(0), pixels[-len(pixels) // 100 :].mean(0)
+    # Where vessels and texture stand out, so would lesions.
+    gain = np.clip(vessels[1] / _USUAL_VESSELS, 0.85, 1.4)
+    blood = -_tinted(np.clip(vessels / min(vessels[1], -1), 0, 1.6), 0.15, random)
+    pale = np.clip(disc / max(disc[1], 1), 0.1, 1.4)
+    white, yellow = (0.6, 1, 1.1), random.uniform((0.4, 1, 0.2), (1.1, 1, 0.7))
+    return {
+        Lesion.MICROANEURYSM: gain * blood,
+        Lesion.HAEMORRHAGE: gain * blood,
+        Lesion.SOFT_EXUDATE: gain * _tinted((pale + white) / 2, 0.15, random),
+        Lesion.HARD_EXUDATE: gain * _tinted((pale + yellow) / 2, 0.15, random),
+    }
+
+
+def _scatter(
+    places: np.ndarray, colours: dict[Lesion, np.ndarray], density: float, random: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the lesions add to each pixel, and which one lies there."""
+    change = np.zeros((_SIDE + 2 * _MARGIN, _SIDE + 2 * _MARGIN, 3), np.float32)
+    truth = np.zeros(change.shape[:2], np.uint8)
+    for lesion, kind in _KINDS.items():
+        hubs = random.choice(places, 3)
+        count = round(random.uniform(0, density * kind.most)) * (random.random() > _ABSENT)
+        for _ in range(count):
+            outline, contrast = kind.shape(random)
+            centre = places[random.integers(len(places))]
+            if random.random() < kind.gathered:
+                centre = random.normal(hubs[random.integers(3)], 35).clip(0, _SIDE - 1).astype(int)
+            top, left = centre + _MARGIN - len(outline) // 2
+            window = np.s_[top : top + len(outline), left : left + len(outline)]
+            if lesion == Lesion.MICROANEURYSM and truth[window][outline].any():
+                continue  # it would not be seen there
+            change[window] += contrast[..., None] * _tinted(colours[lesion], 0.08, random)
+            truth[window][outline] = lesion
+    inside = np.s_[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
+    return change[inside], truth[inside]
+
+
+def _tinted(colour: np.ndarray, spread: float, random: Generator) -> np.ndarray:
+    return (colour * random.lognormal(0, (spread, 0, spread))).astype(np.float32)

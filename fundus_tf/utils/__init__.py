@@ -1,0 +1,1 @@
+"""Errors, progress, threads, and files that appear whole."""

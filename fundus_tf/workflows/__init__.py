@@ -1,0 +1,1 @@
+"""One file for each verb, for the commands and Python alike."""

@@ -1,0 +1,29 @@
+"""The verb `gallery`: each map's strongest findings."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from fundus_tf.images.files import Inputs
+from fundus_tf.inference.predictor import Predictor, each_photograph
+from fundus_tf.models.base import LesionModel
+from fundus_tf.report.gallery import Finding, findings, write_gallery
+from fundus_tf.workflows.predict import GALLERY, holding
+
+
+def gallery(model: LesionModel, inputs: Inputs, out: Path, overwrite: bool = False) -> pd.DataFrame:
+    """Write the page of each map's strongest findings, and give each photograph's status."""
+
+    with holding(out, model, inputs, overwrite, "gallery"):
+        predictor, names, statuses = Predictor(model, list(inputs.values())), list(inputs), []
+
+        def found() -> Iterator[Finding]:
+            for status, some in each_photograph(
+                lambda name: findings(predictor.explain(inputs[name], name)), names, "Searching"
+            ):
+                statuses.append(status)
+                yield from some or ()
+
+        write_gallery(found(), model.settings, out / GALLERY)
+    return pd.DataFrame({"image": names, "status": statuses})

@@ -1,0 +1,126 @@
+"""A training run and its folder. Running it again resumes it."""
+
+import contextlib
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import keras
+import pandas as pd
+import tensorflow as tf
+
+from fundus_tf.datasets.examples import TRAIN, VALIDATION, Dataset
+from fundus_tf.datasets.eyes import worst_per_eye
+from fundus_tf.datasets.sampling import Balance, Split
+from fundus_tf.metrics.image_level import mean_auc
+from fundus_tf.models.base import LesionModel
+from fundus_tf.report.plots import plot_history
+from fundus_tf.training.checkpoint import Checkpoint, restore
+from fundus_tf.training.data import common_labels, prepare_data
+from fundus_tf.training.distribute import all_agree, default_strategy, is_chief
+from fundus_tf.training.loop import Diverged, Trainer
+from fundus_tf.training.recipe import Recipe
+from fundus_tf.training.tuning import tune
+from fundus_tf.utils.errors import InputError
+from fundus_tf.utils.progress import say
+from fundus_tf.utils.run_folder import check_same_run, claimed
+from fundus_tf.utils.writing import atomic, write_json, write_table
+
+MODEL, CHECKPOINT, LAST_GOOD = "model.keras", "checkpoint.npz", "last-good.keras"
+_RECORDS = ("history.csv", "curves.png", "validation.json", "split.csv", "left_out.csv")
+_OUTPUTS = (MODEL, CHECKPOINT, LAST_GOOD, *_RECORDS)
+
+
+def run_training(
+    build: Callable[..., LesionModel],
+    finish: Callable[[LesionModel, Split], None],
+    dataset: Dataset,
+    out: Path,
+    recipe: Recipe,
+    labels: Sequence[str] | None,
+    seed: int,
+    cache: Path | None,
+    strategy: tf.distribute.Strategy | None,
+    start: Callable[[], LesionModel] | None = None,
+) -> LesionModel:
+    """`start` gives a trained model to carry on from, in place of a new one from `build`."""
+    strategy = strategy or default_strategy()  # before any other use of TensorFlow
+    if recipe.batch_size % strategy.num_replicas_in_sync:
+        raise InputError(f"The batch size must be a multiple of {strategy.num_replicas_in_sync}.")
+    keras.utils.set_random_seed(seed)
+    with strategy.scope():
+        model = (
+            start() if start else build(image_labels=common_labels(dataset, labels), **recipe.model)
+        )
+    labels = common_labels(dataset, model.settings.labels)
+    untouched = model.get_config()  # stages freeze layers, which the saved model should not keep
+    command = f"{model.method_name} train"
+    run = {"command": command, "recipe": recipe.describe(), "labels": labels, "seed": seed}
+    run["start"] = model.identity() if start else None
+    check_same_run(out, run, _OUTPUTS)  # early, since preparing the data can take long
+    data = prepare_data(
+        dataset, labels, model.preparation, cache or out / "cache", recipe.validation_share, seed
+    )
+    trainer = Trainer(model, recipe, data.split(TRAIN), data.split(VALIDATION), strategy, seed)
+    run["data"] = data.identity()
+    check_same_run(out, run, _OUTPUTS)
+
+    def standalone(state: Checkpoint) -> LesionModel:
+        copy = type(model).from_config(untouched)
+        restore(copy.variables, state.model)
+        return copy
+
+    chief = is_chief(strategy)
+    with claimed(out, run, _OUTPUTS) if chief else contextlib.nullcontext():
+        state = Checkpoint.load(out / CHECKPOINT)
+        if not all_agree(strategy, f"{run} {len(state.history)}"):
+            raise InputError(
+                "The workers differ in data, settings or progress. They must share --out."
+            )
+        if state.stage == len(recipe.stages) and (out / MODEL).exists():
+            say("This run is already finished.")
+            return keras.saving.load_model(out / MODEL)
+        if state.history:
+            say(f"Resuming after {len(state.history)} epochs.")
+        if chief:
+            write_table(out / "split.csv", data.table())
+            write_table(
+                out / "left_out.csv", pd.DataFrame(data.left_out, columns=["image", "reason"])
+            )
+        try:
+            for state in trainer.run(state):  # noqa: B020
+                if chief:
+                    state.save(out / CHECKPOINT)
+                    write_table(out / "history.csv", pd.DataFrame(state.history))
+        except Diverged as error:
+            if not (chief and state.model):
+                raise
+            _save(standalone(state), out / LAST_GOOD)
+            raise Diverged(f"{error} The last good epoch's model is {out / LAST_GOOD}.") from None
+
+        trained = standalone(state)
+        auc = _tune(trained, trainer)
+        cutoffs = trained.settings.cutoffs
+        finish(trained, trainer.validation)
+        if chief:
+            write_table(out / "history.csv", pd.DataFrame(state.history))
+            summary = {"mean_auc": None if math.isnan(auc) else auc, "cutoffs": cutoffs}
+            write_json(out / "validation.json", summary)
+            plot_history(pd.DataFrame(state.history), out / "curves.png")
+            _save(trained, out / MODEL)
+        return trained
+
+
+def _tune(model: LesionModel, trainer: Trainer) -> float:
+    """Fit the finished model to all validation eyes, and give its mean AUC on them."""
+    split, recipe = trainer.validation, trainer.recipe
+    probabilities = trainer.predictor(trainer.model)(split, range(len(split.entries)))
+    truth, found = (worst_per_eye(values, split.eyes) for values in (split.targets, probabilities))
+    weights = split.eye_weights(Balance(sources=min(recipe.stages[-1].balance.sources, 1)))
+    tune(model, truth, found, weights, recipe.calibrate)
+    return mean_auc(truth, found)
+
+
+def _save(model: LesionModel, path: Path) -> None:
+    with atomic(path) as partial:
+        model.save(partial)

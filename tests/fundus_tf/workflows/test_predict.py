@@ -1,0 +1,98 @@
+import os
+import re
+import shutil
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+
+from fundus_tf.images.files import find_inputs
+from fundus_tf.utils.errors import InputError, Refused
+from fundus_tf.utils.run_folder import claimed
+from fundus_tf.workflows.explain import explain
+from fundus_tf.workflows.predict import predict
+from tests.pictures import retina, save, tiny_explain, tiny_eyewes
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = tmp_path / "in"
+    save(folder / "7_left.jpg", retina())
+    save(folder / "7_left_2.png", retina()[::-1])
+    save(folder / "sub" / "wide.jpg", np.pad(retina(), ((0, 0), (800, 0), (0, 0))))
+    (folder / "=1+1.jpg").write_bytes(b"broken")
+    (folder / "notes.txt").touch()
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("build", "header"),
+    [
+        (tiny_explain, "image,status,grade,p_mild,p_moderate,p_severe,p_pdr,borderline"),
+        (tiny_eyewes, "image,status,dr,p_dr,borderline"),
+        (lambda: tiny_explain(image_labels=["a", "b"]), "image,status,a,b,p_a,p_b,borderline"),
+    ],
+)
+def test_every_file_gets_a_row_and_a_refused_one_no_results(folder, tmp_path, build, header):
+    explain(build(), find_inputs(folder), tmp_path / "out")
+    lines = (tmp_path / "out/predictions.csv").read_text().splitlines()
+    assert lines[0] == header
+    assert [line.split(",")[0] for line in lines[1:]] == [
+        "7_left.jpg",
+        "7_left_2.png",
+        "'=1+1.jpg",
+        "sub/wide.jpg",
+    ]
+    assert re.fullmatch(r"7_left.jpg,ok,\d,.*\d", lines[1])
+    assert re.fullmatch(r".*,damaged file or unsupported format,+", lines[3])
+    lesions = cv2.imread(tmp_path / "out/maps/sub/wide.jpg.png", cv2.IMREAD_UNCHANGED)
+    assert (lesions.dtype, lesions.shape) == (np.uint16, (384, 1024))
+    assert lesions[:, :600].max() == 0 < lesions[192, 830]
+
+
+def test_an_eye_takes_the_worst_of_its_photographs(folder, tmp_path):
+    table = predict(tiny_eyewes(), find_inputs(folder), tmp_path / "out", per_eye=True)
+    eyes = pd.read_csv(tmp_path / "out/eyes.csv")
+    assert eyes.loc[0, ["patient", "eye", "photographs"]].tolist() == ["7", "left", 2]
+    assert eyes.loc[0, "p_dr"] == pytest.approx(table["p_dr"][:2].max(), abs=1e-6)
+    assert eyes.loc[1, ["dr", "p_dr"]].isna().all()
+
+
+def test_results_are_replaced_only_by_the_same_run_or_on_request(folder):
+    model, out = tiny_explain(), folder / "results"
+    for _ in range(2):
+        assert len(explain(model, find_inputs(folder), out)) == 4
+    with pytest.raises(InputError, match="other model"):
+        predict(tiny_explain(), find_inputs(folder), out)
+    with pytest.raises(InputError, match="other photographs"):
+        predict(model, find_inputs(folder / "sub"), out)
+    predict(model, find_inputs(folder / "sub"), out, overwrite=True)
+    assert not (out / "report.html").exists()
+
+
+def test_a_users_own_files_and_a_busy_folder_are_left_alone(folder, tmp_path):
+    inputs = find_inputs(folder)
+    (folder / "maps").mkdir()
+    with pytest.raises(InputError, match="not from this run"):
+        explain(tiny_explain(), inputs, folder, overwrite=True)
+    with claimed(tmp_path / "busy", {}, []), pytest.raises(InputError, match="Another run"):
+        predict(tiny_explain(), inputs, tmp_path / "busy")
+
+
+def test_a_name_that_is_not_unicode_is_still_graded(folder, tmp_path):
+    shutil.copy(folder / "7_left.jpg", os.fsencode(folder / "sub") + b"/caf\xe9.jpg")
+    table = explain(tiny_explain(), find_inputs(folder / "sub"), tmp_path / "out")
+    assert table["status"].tolist() == ["ok", "ok"]
+
+
+def test_python_refuses_too(folder):
+    with pytest.raises(Refused, match="damaged"):
+        tiny_explain().explain(folder / "=1+1.jpg")
+
+
+def test_broken_weights_give_no_grade(folder):
+    model = tiny_explain()
+    model.rule.bias.assign([np.nan] * 4)
+    with pytest.raises(InputError, match="not finite"):
+        model.grade(folder)

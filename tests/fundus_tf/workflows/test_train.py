@@ -1,0 +1,211 @@
+import errno
+import json
+import socket
+import time
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+
+import explain_tf
+import eyewes_tf
+from fundus_tf.datasets.layouts import read_data
+from fundus_tf.training.checkpoint import Checkpoint
+from fundus_tf.training.feed import Feed
+from fundus_tf.training.loop import Diverged, Trainer
+from fundus_tf.utils.errors import InputError
+from tests.pictures import tiny_eyewes, tiny_recipe, tiny_typed, train_tiny
+
+RECIPE = tiny_recipe(6, painted=0.5)
+TRAIN = """
+import sys
+from pathlib import Path
+import tensorflow as tf
+from tests.pictures import tiny_recipe, tiny_typed, train_tiny
+strategy = None
+if sys.argv[3:] == ["mirrored"]:
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+recipe = tiny_recipe(6, painted=0.5)
+train_tiny(sys.argv[1], Path(sys.argv[2]), recipe, tiny_typed, strategy=strategy)
+"""
+
+
+@pytest.fixture(scope="module")
+def finished(clinic, tmp_path_factory):
+    out = tmp_path_factory.mktemp("finished")
+    train_tiny(clinic, out, RECIPE, tiny_typed)
+    return out
+
+
+def assert_same_run(ours, reference, tolerance=0.0):
+    models = [explain_tf.load(folder) for folder in (ours, reference)]
+    for a, b in zip(*(model.get_weights() for model in models), strict=True):
+        np.testing.assert_allclose(a, b, atol=tolerance, rtol=0)
+    histories = [pd.read_csv(f / "history.csv").drop(columns="seconds") for f in (ours, reference)]
+    pd.testing.assert_frame_equal(*histories, atol=tolerance, rtol=0)
+
+
+def kill_after_epochs(processes, out, epochs):
+    deadline = time.monotonic() + 200
+    while len(Checkpoint.load(out / "checkpoint.npz").history) < epochs:
+        assert all(p.poll() is None for p in processes), [
+            p.kill() or p.communicate() for p in processes
+        ]
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    for process in reversed(processes):
+        process.kill()
+        process.communicate()
+    assert not (out / "model.keras").exists()
+
+
+def test_a_run_leaves_its_records(finished):
+    history, split = (pd.read_csv(finished / name) for name in ("history.csv", "split.csv"))
+    assert {"primary_loss", "occlusion_loss", "painted_loss", "val_auc"} <= set(history)
+    assert set(split["split"]) == {"train", "validation"}
+    assert split.groupby("patient")["split"].nunique().max() == 1
+    assert [e.split for e in read_data(finished / "split.csv").examples] == split["split"].tolist()
+    cutoffs = json.loads((finished / "validation.json").read_text())["cutoffs"]
+    assert list(explain_tf.load(finished).settings.cutoffs) == cutoffs != [0.5] * 4
+    assert (finished / "curves.png").stat().st_size > 0
+
+
+@pytest.mark.parametrize("name", ["fast", "paper"])
+def test_a_later_stage_trains_the_backbone_that_the_first_froze(clinic, tmp_path, name):
+    before = []
+
+    def build(image_labels, **_):
+        model = tiny_eyewes(image_labels=image_labels)
+        before.append(model.features.get_weights()[0])
+        return model
+
+    recipe = eyewes_tf.RECIPES[name].changed(epochs=1)
+    trained = train_tiny(clinic, tmp_path, recipe, build, labels=["dr"], finish=lambda *_: None)
+    assert np.abs(trained.features.get_weights()[0] - before[0]).max() > 1e-6
+
+
+def test_a_killed_run_resumes_to_the_same_model(clinic, finished, tmp_path, python):
+    kill_after_epochs([python(TRAIN, clinic, tmp_path)], tmp_path, 3)
+    train_tiny(clinic, tmp_path, RECIPE, tiny_typed)
+    assert_same_run(tmp_path, finished)
+
+
+def test_a_full_disk_costs_one_epoch(clinic, finished, tmp_path, monkeypatch):
+    savez = np.savez
+
+    def fill_up(path, **arrays):
+        if "progress" in arrays and len(json.loads(arrays["progress"])["history"]) == 4:
+            path.write_bytes(b"half")
+            raise OSError(errno.ENOSPC, "No space left on device")
+        savez(path, **arrays)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(np, "savez", fill_up)
+        train_tiny(clinic, tmp_path, RECIPE, tiny_typed)
+    assert len(Checkpoint.load(tmp_path / "checkpoint.npz").history) == 3
+    assert not list(tmp_path.glob(".partial*"))
+    train_tiny(clinic, tmp_path, RECIPE, tiny_typed)
+    assert_same_run(tmp_path, finished)
+
+
+def test_patience_and_the_best_epoch_survive_a_restart(clinic, tmp_path, monkeypatch):
+    scores, weights = iter([0.5, 0.9, 0.6, None, 0.7]), []
+
+    def validate(trainer, *_):
+        if (score := next(scores)) is None:
+            raise KeyboardInterrupt
+        weights.append(trainer.model.rule.kernel.numpy())
+        return {"val_loss": 1.0, "val_auc": score}
+
+    monkeypatch.setattr(Trainer, "_validate", validate)
+    with pytest.raises(KeyboardInterrupt):
+        train_tiny(clinic, tmp_path, tiny_recipe(9, patience=2))
+    model = train_tiny(clinic, tmp_path, tiny_recipe(9, patience=2))
+    assert len(weights) == 4
+    np.testing.assert_array_equal(model.rule.kernel.numpy(), weights[1])
+
+
+def test_a_different_run_is_not_overwritten(clinic, finished, tmp_path):
+    before = (finished / "model.keras").read_bytes()
+    with pytest.raises(InputError, match="other seed"):
+        train_tiny(clinic, finished, RECIPE, tiny_typed, seed=1)
+    fewer = read_data(clinic)
+    fewer.examples.pop()
+    with pytest.raises(InputError, match="other data"):
+        train_tiny(fewer, finished, RECIPE, tiny_typed)
+    train_tiny(clinic, finished, RECIPE, tiny_typed)
+    assert (finished / "model.keras").read_bytes() == before
+
+
+def test_another_seed_gives_other_augmentations(clinic, tmp_path, monkeypatch):
+    drawn = {0: set(), 1: set()}
+    for seed, seen in drawn.items():
+        record = lambda _, image, fill, seed, seen=seen: seen.add(seed) or image  # noqa: E731
+        monkeypatch.setattr("fundus_tf.training.augment.Augmentation.__call__", record)
+        train_tiny(clinic, tmp_path / str(seed), tiny_recipe(1), seed=seed)
+    assert len(drawn[0]) == 32  # two epochs of four batches, no two alike
+    assert drawn[0].isdisjoint(drawn[1])
+
+
+def test_a_non_finite_loss_keeps_the_last_good_model(clinic, tmp_path):
+    with pytest.raises(Diverged, match=r"second, epoch 1 .*last-good\.keras"):
+        train_tiny(clinic, tmp_path, tiny_recipe(rate=1e30))
+    kept = keras.saving.load_model(tmp_path / "last-good.keras")
+    assert all(np.isfinite(weight).all() for weight in kept.get_weights())
+    assert not (tmp_path / "model.keras").exists()
+
+
+def test_each_epoch_trains_on_the_worst_photograph_of_each_eye(clinic, tmp_path, monkeypatch):
+    rows = [
+        f"{clinic}/images/{n}_{side}.png,{n % 2},{n},left"
+        for n in range(10)
+        for side in ("left", "right")
+    ]
+    (tmp_path / "eyes.csv").write_text("\n".join(["image,grade,patient,eye", *rows]))
+    choose, checked = Feed._worst_photographs, []
+
+    def check(feed, *rest):
+        images = np.stack([entry.image() for entry in feed.train.entries])
+        severity, indices = np.sum(feed.model(images), axis=1), choose(feed, *rest)
+        checked.append(
+            set(indices) == {max(eye, key=severity.__getitem__) for eye in feed.train.eyes}
+        )
+        assert len(feed.train.eyes) == len(images) / 2
+        return indices
+
+    monkeypatch.setattr(Feed, "_worst_photographs", check)
+    train_tiny(tmp_path / "eyes.csv", tmp_path / "run")
+    assert checked == [True] * 3
+
+
+def test_two_devices_match_one(clinic, finished, tmp_path, run_python):
+    run_python(TRAIN, clinic, tmp_path, "mirrored")
+    assert_same_run(tmp_path, finished, 1e-3)
+
+
+def test_two_workers_match_one_even_when_killed(clinic, finished, tmp_path, python):
+    def start_workers():
+        with (
+            socket.create_server(("127.0.0.1", 0)) as a,
+            socket.create_server(("127.0.0.1", 0)) as b,
+        ):
+            cluster = {"worker": [f"127.0.0.1:{s.getsockname()[1]}" for s in (a, b)]}
+        configs = [{"cluster": cluster, "task": {"type": "worker", "index": n}} for n in (0, 1)]
+        return [
+            python(TRAIN, clinic, tmp_path, TF_CONFIG=json.dumps(c), no_proxy="127.0.0.1")
+            for c in configs
+        ]
+
+    kill_after_epochs(start_workers(), tmp_path, 2)
+    workers = start_workers()
+    try:
+        errors = [worker.communicate(timeout=200)[1] for worker in workers]
+    finally:
+        for worker in workers:
+            worker.kill()
+    assert [worker.returncode for worker in workers] == [0, 0], errors
+    assert "Resuming" in errors[0]
+    assert_same_run(tmp_path, finished, 1e-3)
