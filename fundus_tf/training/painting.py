@@ -1,5 +1,6 @@
 """Generated lesions on a healthy eye: the one case where every pixel's label is known for free."""
 
+import math
 from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
@@ -12,31 +13,42 @@ from fundus_tf.images.prepare import BACKGROUND_SIGMA, PLAIN_RETINA
 from fundus_tf.training import shapes
 
 _SIDE = 448  # of the canvas, for which the shapes are drawn
-_MARGIN = 128  # around it, so that every shape fits
+_MARGIN = 136  # around it, so that every shape fits
 _USUAL_VESSELS = -60  # the green contrast of the darkest pixels
-_ABSENT = 0.2  # the share of images without a given type, so that no type stands in for another
 
 
 class Lesion(IntEnum):
+    """What lies at a pixel."""
+
     NONE = 0
     MICROANEURYSM = 1
     HAEMORRHAGE = 2
-    SOFT_EXUDATE = 3
-    HARD_EXUDATE = 4
+    PROLIFERATION = 3
+    SOFT_EXUDATE = 4
+    HARD_EXUDATE = 5
 
 
 class _Kind(NamedTuple):
+    lesion: Lesion
     shape: Callable[[Generator], shapes.Spot]
+    colour: str
     most: int  # in one image, at a density of 1
-    gathered: float  # the share that lie near others
+    present: float  # the share of images that have it, so that no kind stands in for another
+    gathered: float = 0  # the share that lie near others
 
 
-_KINDS = {  # a later kind lies on top
-    Lesion.SOFT_EXUDATE: _Kind(shapes.soft_exudate, 6, 0),
-    Lesion.HAEMORRHAGE: _Kind(shapes.haemorrhage, 80, 0.3),
-    Lesion.MICROANEURYSM: _Kind(shapes.microaneurysm, 90, 0.3),
-    Lesion.HARD_EXUDATE: _Kind(shapes.hard_exudate, 28, 0.7),
-}
+_KINDS = (  # a later kind lies on top
+    _Kind(Lesion.NONE, shapes.speck, "shadow", 8, 0.4),
+    _Kind(Lesion.NONE, shapes.speck, "glare", 6, 0.3),
+    _Kind(Lesion.PROLIFERATION, shapes.laser_scars, "scar", 4, 0.15),
+    _Kind(Lesion.PROLIFERATION, shapes.fibrosis, "white", 2, 0.08),
+    _Kind(Lesion.PROLIFERATION, shapes.new_vessels, "blood", 3, 0.15),
+    _Kind(Lesion.PROLIFERATION, shapes.preretinal_blood, "blood", 2, 0.08),
+    _Kind(Lesion.SOFT_EXUDATE, shapes.soft_exudate, "white", 6, 0.8),
+    _Kind(Lesion.HAEMORRHAGE, shapes.haemorrhage, "blood", 80, 0.8, 0.3),
+    _Kind(Lesion.MICROANEURYSM, shapes.microaneurysm, "blood", 90, 0.8, 0.3),
+    _Kind(Lesion.HARD_EXUDATE, shapes.hard_exudate, "yellow", 28, 0.8, 0.7),
+)
 
 
 def paint(image: np.ndarray, density: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +77,7 @@ def _field(signed: np.ndarray) -> np.ndarray:
     return cv2.erode(closed, np.ones((5, 5), np.uint8)) > 0
 
 
-def _colours(signed: np.ndarray, field: np.ndarray, random: Generator) -> dict[Lesion, np.ndarray]:
+def _colours(signed: np.ndarray, field: np.ndarray, random: Generator) -> dict[str, np.ndarray]:
     """Relative to green. Cameras differ, so they follow this eye's vessels and optic disc."""
     pixels = cv2.blur(signed, (3, 3))[::2, ::2][field[::2, ::2]]
     pixels = pixels[np.argsort(pixels[:, 1])]
@@ -74,24 +86,26 @@ def _colours(signed: np.ndarray, field: np.ndarray, random: Generator) -> dict[L
     gain = np.clip(vessels[1] / _USUAL_VESSELS, 0.85, 1.4)
     blood = -_tinted(np.clip(vessels / min(vessels[1], -1), 0, 1.6), 0.15, random)
     pale = np.clip(disc / max(disc[1], 1), 0.1, 1.4)
-    white, yellow = (0.6, 1, 1.1), random.uniform((0.4, 1, 0.2), (1.1, 1, 0.7))
+    white, yellow = random.uniform((0.3, 1, 0.6), (0.8, 1, 1.4)), random.uniform((0.25, 1, 0), (1, 1, 0.7))
     return {
-        Lesion.MICROANEURYSM: gain * blood,
-        Lesion.HAEMORRHAGE: gain * blood,
-        Lesion.SOFT_EXUDATE: gain * _tinted((pale + white) / 2, 0.15, random),
-        Lesion.HARD_EXUDATE: gain * _tinted((pale + yellow) / 2, 0.15, random),
+        "blood": gain * blood,
+        "white": gain * _tinted((pale + 2 * white) / 3, 0.15, random),
+        "yellow": gain * _tinted((pale + 3 * yellow) / 4, 0.15, random),
+        "scar": gain * random.uniform((0.2, 1, 0.2), (1.3, 1, 1)),
+        "shadow": -random.uniform((1.4, 1, 0.3), (2.2, 1, 0.8)),  # it dims red, the brightest, most
+        "glare": random.uniform((0.7, 1, 1), (1.2, 1, 1.8)),
     }
 
 
 def _scatter(
-    places: np.ndarray, colours: dict[Lesion, np.ndarray], density: float, random: Generator
+    places: np.ndarray, colours: dict[str, np.ndarray], density: float, random: Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """What the lesions add to each pixel, and which one lies there."""
     change = np.zeros((_SIDE + 2 * _MARGIN, _SIDE + 2 * _MARGIN, 3), np.float32)
     truth = np.zeros(change.shape[:2], np.uint8)
-    for lesion, kind in _KINDS.items():
+    for kind in _KINDS:
         hubs = random.choice(places, 3)
-        count = round(random.uniform(0, density * kind.most)) * (random.random() > _ABSENT)
+        count = math.ceil(random.uniform(0, density * kind.most)) * (random.random() < kind.present)
         for _ in range(count):
             outline, contrast = kind.shape(random)
             centre = places[random.integers(len(places))]
@@ -99,10 +113,10 @@ def _scatter(
                 centre = random.normal(hubs[random.integers(3)], 35).clip(0, _SIDE - 1).astype(int)
             top, left = centre + _MARGIN - len(outline) // 2
             window = np.s_[top : top + len(outline), left : left + len(outline)]
-            if lesion == Lesion.MICROANEURYSM and truth[window][outline].any():
+            if kind.lesion == Lesion.MICROANEURYSM and truth[window][outline].any():
                 continue  # it would not be seen there
-            change[window] += contrast[..., None] * _tinted(colours[lesion], 0.08, random)
-            truth[window][outline] = lesion
+            change[window] += contrast[..., None] * _tinted(colours[kind.colour], 0.08, random)
+            truth[window][outline] = kind.lesion
     inside = np.s_[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
     return change[inside], truth[inside]
 

@@ -59,7 +59,7 @@ def test_a_faint_peak_is_named_when_the_grade_rests_on_it(result):
 
 def test_unrelated_labels_have_no_grade(result):
     other = dataclasses.replace(
-        result, settings=dataclasses.replace(SETTINGS, labels=tuple("abcd"))
+        result, settings=dataclasses.replace(SETTINGS, labels=Labels(list("abcd")))
     )
     assert other.grade is None
     assert other.sentences[0] == "Labels found: a, b."
