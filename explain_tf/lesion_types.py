@@ -1,37 +1,51 @@
-"""Beyond the paper: the losses that give each map a job, one value per image.
+"""Beyond the paper: the losses that make each map one type of lesion, one value per image.
 
-The first two foreground maps are microaneurysms and haemorrhages, and the last two soft and hard
-exudates. Those between stay free, for whatever else marks the severest grades.
+The maps are in the order of `Lesion`. In a model that has more, those between the first three and
+the last three stay free.
 """
 
 from keras import KerasTensor as Tensor
 from keras import ops
 
+from fundus_tf.labels.labels import UNKNOWN
 from fundus_tf.training.painting import Lesion
 
-_FREE = slice(3, -2)
-_ENTROPY_WEIGHT, _GUIDANCE_WEIGHT = 10, 0.2
+_CELLS = 32  # along each side
 _TINY = 1e-7
+
+
+def cell_peaks(maps: Tensor) -> Tensor:
+    """Each map's maximum in each cell of a grid, `[batch, rows, columns, M]`."""
+    return ops.max_pool(maps, max(maps.shape[1] // _CELLS, 1), padding="same")
 
 
 def painted_loss(maps: Tensor, lesions: Tensor) -> Tensor:
     """Cross-entropy, and a Dice loss for each type so that the small ones count too."""
-    typed = ops.concatenate([maps[..., : _FREE.start], maps[..., _FREE.stop :]], -1)
-    truth = ops.one_hot(lesions, len(Lesion))
+    typed = _typed(maps)
+    truth = ops.one_hot(ops.cast(lesions, "int32"), len(Lesion))
     entropy = -ops.log(ops.sum(truth * typed, -1) + _TINY)
-    overlap, areas = (ops.mean(v, axis=(1, 2))[:, 1:] for v in (2 * typed * truth, typed + truth))
-    dice = 1 - overlap / (areas + _TINY)
-    return _ENTROPY_WEIGHT * ops.mean(entropy, axis=(1, 2)) + ops.mean(dice, -1)
+    overlap, areas = (ops.sum(v, axis=(1, 2))[:, 1:] for v in (2 * typed * truth, typed + truth))
+    dice = 1 - (overlap + 10) / (areas + 10)
+    loss = 10 * ops.mean(entropy, axis=(1, 2)) + ops.mean(dice, -1)
+    return 3 * loss * ops.cast(lesions[:, 0, 0] != UNKNOWN, "float32")
 
 
-def guidance_loss(maps: Tensor, targets: Tensor) -> Tensor:
-    """Each free map's peak should tell one of the last labels.
+def healthy_loss(cells: Tensor, labels: Tensor) -> Tensor:
+    """On the strongest cells of an eye that has no label."""
+    strongest = ops.max(_typed(cells)[..., 1:], -1)
+    strongest, _ = ops.top_k(ops.reshape(strongest, (-1, cells.shape[1] * cells.shape[2])), 4)
+    is_healthy = (labels[:, 0] == 0) & (ops.max(labels, -1) == 0)
+    return ops.where(is_healthy, -ops.mean(ops.log(1.02 - strongest), -1), 0)
 
-    Painting empties these maps, and an empty map gets no gradient through the rules.
-    """
-    count = min(maps[..., _FREE].shape[-1], targets.shape[-1])
-    if not count:
-        return ops.zeros_like(targets[:, 0])
-    peaks = ops.max(maps[..., _FREE], axis=(1, 2))
-    entropy = ops.binary_crossentropy(targets[:, -count:], peaks[:, -count:])
-    return _GUIDANCE_WEIGHT * ops.sum(entropy, -1)
+
+def proliferation_loss(cells: Tensor, is_proliferative: Tensor) -> Tensor:
+    """Cross-entropy of that map's peak."""
+    peak = ops.max(_typed(cells)[..., Lesion.PROLIFERATION], axis=(1, 2))
+    entropy = -ops.log(ops.where(is_proliferative == 1, peak + _TINY, 1.001 - peak))
+    return 0.4 * ops.where(is_proliferative == UNKNOWN, 0, entropy)
+
+
+def _typed(maps: Tensor) -> Tensor:
+    if maps.shape[-1] == len(Lesion):
+        return maps
+    return ops.concatenate([maps[..., :3], maps[..., -3:]], -1)

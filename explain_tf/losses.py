@@ -51,4 +51,4 @@ def contrast_sparsity_loss(maps: Tensor, images: Tensor, labels: Tensor) -> Tens
     stands_out = ops.concatenate(suited, -1) if count > 1 else dark + bright
     costs = _PLAIN_COST - (_PLAIN_COST - 1) * stands_out
     marked = ops.mean(ops.sum(costs * maps[..., BACKGROUND + 1 :], -1), axis=(1, 2))
-    return marked * (_HEALTHY_COST - (_HEALTHY_COST - 1) * ops.max(labels, -1))
+    return marked * (_HEALTHY_COST - (_HEALTHY_COST - 1) * ops.max(ops.abs(labels), -1))

@@ -5,6 +5,7 @@ import keras
 from explain_tf.layers import BACKGROUND
 from explain_tf.pyramid import PyramidConv
 from fundus_tf.backbones import imagenet, libraries
+from fundus_tf.backbones.networks import shorten_batch_norm_memory
 from fundus_tf.utils.errors import InputError
 
 BACKBONES = tuple(f"efficientnetb{n}" for n in range(8))
@@ -43,6 +44,7 @@ def encoder_and_decoder(
         imagenet.load_efficientnet(
             efficientnet, imagenet.download(imagenet.efficientnet_repository(backbone))
         )
+    shorten_batch_norm_memory(fpn)
     images = keras.Input((size, size, 3))
     scaled = keras.layers.Rescaling(**imagenet.TORCH_SCALING)(images)
     return keras.Model(images, efficientnet(scaled), name="encoder"), _decoder(fpn, features)

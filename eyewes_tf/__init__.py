@@ -3,7 +3,8 @@
 from eyewes_tf.model import EyeWeS
 from eyewes_tf.recipes import METHOD
 from fundus_tf.utils.errors import InputError, Refused
+from fundus_tf.workflows.evaluate import evaluate
 
-load, train, evaluate, RECIPES = METHOD.load, METHOD.train, METHOD.evaluate, METHOD.recipes
+load, train, RECIPES = METHOD.load, METHOD.train, METHOD.recipes
 
 __all__ = ["METHOD", "RECIPES", "EyeWeS", "InputError", "Refused", "evaluate", "load", "train"]

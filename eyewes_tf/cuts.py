@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import keras
 
-from eyewes_tf.receptive_field import ReceptiveField, nodes_of, receptive_fields
+from eyewes_tf.receptive_field import ReceptiveField, receptive_fields
+from fundus_tf.backbones.keras_internals import nodes_of
 from fundus_tf.utils.errors import InputError
 
 FULL = "full"  # no cut: the standard network that §4.2 compares with

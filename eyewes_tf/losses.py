@@ -1,13 +1,43 @@
-"""What a patch learns from painted lesions, whose places are known."""
+"""EyeWeS' losses by name: the paper's primary one, and two that teach more patches a step."""
+
+from functools import cached_property
 
 import numpy as np
 from keras import KerasTensor as Tensor
 from keras import ops
 
 from eyewes_tf.receptive_field import ReceptiveField
+from fundus_tf.labels.labels import UNKNOWN
+from fundus_tf.models.objective import Losses
 
 _WEIGHT = 3
 _USUAL_LOGIT = -4.0  # of a patch in a painted image
+
+
+class EyeWeSLosses(Losses):
+    """A stage pools the patches in one way: with `primary`, or with `soft_pooling`."""
+
+    @cached_property
+    def patches(self) -> Tensor:
+        """Their logits, `[batch, rows, columns, N]`."""
+        return self.run("head", self.run("features", self.images))
+
+    @cached_property
+    def logits(self) -> Tensor:
+        pool = ops.logsumexp if "soft_pooling" in self.objective.losses else ops.max
+        return pool(self.patches, axis=(1, 2))
+
+    def soft_pooling(self) -> Tensor:
+        """Log-sum-exp teaches every patch at first, and nears the maximum as lesions stand out.
+
+        The maximum alone teaches one patch a step, and at first that patch is a random one.
+        """
+        return self.primary()
+
+    def painted(self) -> Tensor:
+        """On painted images, where the lesions' places are known."""
+        loss = patch_loss(self.patches[..., 0], self.lesions, self.model.field)
+        return ops.where(self.lesions[:, 0, 0] == UNKNOWN, 0, loss)
 
 
 def patch_loss(logits: Tensor, lesions: Tensor, field: ReceptiveField) -> Tensor:

@@ -1,7 +1,7 @@
 """EyeWeS (Costa et al. 2019, Fig. 2) as a Keras model."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import keras
 import numpy as np
@@ -11,9 +11,9 @@ from keras import layers, ops
 from eyewes_tf.applications import application, scale_input
 from eyewes_tf.attention import attention_map
 from eyewes_tf.cuts import FULL, cut_network
-from eyewes_tf.losses import patch_loss
+from eyewes_tf.losses import EyeWeSLosses
 from eyewes_tf.receptive_field import output_field
-from fundus_tf.backbones.networks import at_size
+from fundus_tf.backbones.networks import at_size, shorten_batch_norm_memory
 from fundus_tf.labels.labels import Labels
 from fundus_tf.models.base import Evidence, peak_positions
 from fundus_tf.models.grad_cam import grad_cam
@@ -33,12 +33,21 @@ class EyeWeS(Grader):
         weights: "imagenet", "original" (always Keras' own download), or None.
         image_labels: the number of labels, or their names. One unnamed label is DR.
         attention_sigma: the map's Gaussian in pixels. None is the paper's, the receptive field.
-        initial_logit: the bias that the patch classifier starts with.
+        initial_logit: the bias that the patch classifier starts with. "grid" gives one patch in
+            all, so that soft pooling starts near a half.
         preparation: how files become images: "fundus", "graham", "field" or "plain".
         networks: a feature extractor and a head to use as they are.
+
+    It maps images, `[batch, size, size, 3]` from 0 to 255, to probabilities, `[batch, N]`:
+
+        model = EyeWeS("resnet50", cut="add 3")
+        model.compile("adam")
+        model.fit(model.dataset("labels.csv", "train"))
     """
 
     method_name = "EyeWeS"
+    part_names = ("features", "head")
+    losses_class = EyeWeSLosses
 
     def __init__(
         self,
@@ -50,7 +59,7 @@ class EyeWeS(Grader):
         weights: str | None = "imagenet",
         image_labels: int | tuple[str, ...] | list[str] = 1,
         attention_sigma: float | None = None,
-        initial_logit: float | None = None,
+        initial_logit: float | Literal["grid"] | None = None,
         preparation: str = "field",
         networks: Sequence[keras.Model] | None = None,
         **kwargs: Any,
@@ -63,8 +72,12 @@ class EyeWeS(Grader):
         else:
             features = _features(backbone, cut, patch_size, image_size, weights)
             head = patch_head(features.output_shape[1:], len(labels), pooled=cut == FULL)
+            if initial_logit == "grid":
+                initial_logit = -np.log(np.prod(head.output_shape[1:3]))
             if initial_logit is not None:
                 head.layers[-1].bias.assign([initial_logit] * len(labels))
+            shorten_batch_norm_memory(features)
+            shorten_batch_norm_memory(head)
 
         # Graph. The sigmoid is monotonic, so pooling the logits gives the paper's max of §3.3.
         images = keras.Input(features.input_shape[1:], name="images")
@@ -110,13 +123,10 @@ class EyeWeS(Grader):
         """Few, since it is the lone lesion that decides. The full network has no patches."""
         return 0.25 if self.head.output_shape[1] > 1 else 0.0
 
-    def painted_loss(self, images: Tensor, lesions: Tensor) -> Tensor:
-        logits = self.head(self.features(images, training=True), training=True)
-        return patch_loss(logits[..., 0], lesions, self.field)
-
-    def rescale_logits(self, scales: np.ndarray, shifts: np.ndarray) -> None:
+    def rescale_logits(self, scales: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         kernel, bias = self.head.layers[-1].get_weights()
         self.head.layers[-1].set_weights([kernel * scales, bias * scales + shifts])
+        return shifts
 
     def get_config(self) -> dict[str, Any]:
         return self.config_with(self.features, self.head) | {

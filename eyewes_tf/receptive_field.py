@@ -9,6 +9,8 @@ import keras
 import numpy as np
 from keras import layers
 
+from fundus_tf.backbones.keras_internals import nodes_of
+
 _WINDOWS = (layers.Conv2D, layers.DepthwiseConv2D, layers.SeparableConv2D)
 _POOLS = (layers.MaxPooling2D, layers.AveragePooling2D)
 
@@ -32,12 +34,6 @@ class ReceptiveField:
 
 
 PIXEL = ReceptiveField(np.zeros(2), np.zeros(2), np.ones(2))
-
-
-def nodes_of(model: keras.Model) -> list[Any]:
-    """Each call of a layer, inputs first. Keras has no public view of a graph's edges."""
-    by_depth = getattr(model, "_functional", model)._nodes_by_depth
-    return [node for depth in sorted(by_depth, reverse=True) for node in by_depth[depth]]
 
 
 def receptive_fields(

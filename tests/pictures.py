@@ -11,7 +11,8 @@ from skimage.data import retina as full_retina
 import explain_tf
 import eyewes_tf
 from fundus_tf.training.augment import Augmentation
-from fundus_tf.training.recipe import Recipe, Stage
+from fundus_tf.training.recipe import Recipe
+from fundus_tf.training.stage import Stage
 
 SIZE = 32
 

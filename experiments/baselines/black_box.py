@@ -9,9 +9,19 @@ from keras import ops
 
 from explain_tf import ExplAIn
 from explain_tf.activations import classifier_grad_cam
+from explain_tf.objective import ExplAInLosses
 from fundus_tf.labels.labels import Labels
+from fundus_tf.models.objective import Losses
 from fundus_tf.models.settings import Settings
 from fundus_tf.workflows.grader import Grader
+
+
+class ClassifierLosses(ExplAInLosses):
+    """The auxiliary loss at its full weight."""
+
+    @property
+    def factors(self) -> dict[str, float]:
+        return {}
 
 
 @keras.saving.register_keras_serializable("experiments")
@@ -19,7 +29,9 @@ class BlackBox(Grader):
     """ExplAIn's encoder and auxiliary head alone. It takes ExplAIn's arguments."""
 
     method_name = "black box"
-    parts: tuple[str, ...] = ("encoder", "auxiliary_head")
+    part_names: tuple[str, ...] = ("encoder", "auxiliary_head")
+    losses_class: type[Losses] = ClassifierLosses
+    default_losses: tuple[str, ...] = ("auxiliary",)
 
     def __init__(
         self,
@@ -32,11 +44,11 @@ class BlackBox(Grader):
         labels = Labels(image_labels)
         if not networks:
             whole = ExplAIn(image_labels=labels, pixel_labels=len(labels) + 1, **options)
-            networks = [getattr(whole, part) for part in self.parts]
+            networks = [getattr(whole, part) for part in self.part_names]
         encoder, head, *_ = networks
         images = keras.Input(encoder.input_shape[1:], name="images")
         super().__init__(inputs=images, outputs=head(encoder(images)[-1]), name=name)
-        for part, network in zip(self.parts, networks, strict=True):
+        for part, network in zip(self.part_names, networks, strict=True):
             setattr(self, part, network)
         self.settings = Settings(preparation, labels, (0.5,) * len(labels), ("Grad-CAM",))
 
@@ -52,4 +64,4 @@ class BlackBox(Grader):
         return ops.stack([1 - heat, heat], axis=-1)
 
     def get_config(self) -> dict[str, Any]:
-        return self.config_with(*(getattr(self, part) for part in self.parts))
+        return self.config_with(*self.parts.values())

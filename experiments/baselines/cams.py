@@ -19,5 +19,5 @@ def labelled_cams(
         side = round(scale * size)
         features = at_size(encoder, side)(ops.image.resize(images, (side, side)), training=False)
         total += ops.image.resize(ops.relu(class_activations(head, features[-1])), (size, size))
-    cams = total * labels[:, None, None]
+    cams = total * ops.relu(labels)[:, None, None]
     return ops.stop_gradient(ops.divide_no_nan(cams, ops.max(cams, axis=(1, 2), keepdims=True)))

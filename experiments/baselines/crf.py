@@ -29,11 +29,12 @@ def refined(image: np.ndarray, guesses: Sequence[np.ndarray]) -> list[np.ndarray
 
 def bilateral_sums(image: np.ndarray, maps: np.ndarray, sxy: float, srgb: float) -> np.ndarray:
     """At each pixel, the sum of `maps` over all pixels, weighted by nearness and likeness."""
-    from pydensecrf.densecrf import NO_NORMALIZATION, DenseCRF2D
+    from pydensecrf.densecrf import DenseCRF2D, NormalizationType
 
     rows, columns, labels = maps.shape
     field = DenseCRF2D(columns, rows, labels)
-    field.addPairwiseBilateral(sxy, srgb, _bytes(image), 1, normalization=NO_NORMALIZATION)
+    unnormalised = NormalizationType.NO_NORMALIZATION
+    field.addPairwiseBilateral(sxy, srgb, _bytes(image), 1, normalization=unnormalised)
     field.setUnaryEnergy(_energies(maps))
     # The library offers no filter, but a step leaves minus the filtered maps in its last buffer.
     (state, scratch, _), message = field.startInference(), field.startInference()[0]

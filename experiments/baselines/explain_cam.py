@@ -7,8 +7,24 @@ from keras import ops
 from experiments.baselines.cams import labelled_cams
 from explain_tf import ExplAIn
 from explain_tf.layers import BACKGROUND
+from explain_tf.objective import ExplAInLosses
 
 _SMOOTHING = 0.01  # of the image: it defines the loss on a healthy one, whose CAMs are empty
+
+
+class CAMLosses(ExplAInLosses):
+    """With the loss that replaces occlusion."""
+
+    @property
+    def factors(self) -> dict[str, float]:
+        return {**super().factors, "dice": self.model.beta}
+
+    def dice(self) -> Tensor:
+        """Between the foreground and the CAMs of the image's labels."""
+        cams = labelled_cams(
+            self.model.encoder, self.model.auxiliary_head, self.images, self.labels
+        )
+        return dice_loss(1 - self.maps[..., BACKGROUND], ops.max(cams, axis=-1))
 
 
 @keras.saving.register_keras_serializable("experiments")
@@ -16,13 +32,8 @@ class ExplAInCAM(ExplAIn):
     """The Dice loss has the weight β, and takes the place of both Eq. 8 and Eq. 9."""
 
     method_name = "ExplAIn-CAM"
-    loss_names = ("primary", "auxiliary", "dice")
-
-    def background_losses(
-        self, images: Tensor, labels: Tensor, maps: Tensor
-    ) -> list[tuple[float, Tensor]]:
-        cams = labelled_cams(self.encoder, self.auxiliary_head, images, labels)
-        return [(self.beta, dice_loss(1 - maps[..., BACKGROUND], ops.max(cams, axis=-1)))]
+    losses_class = CAMLosses
+    default_losses = ("primary", "auxiliary", "dice")
 
 
 def dice_loss(foreground: Tensor, target: Tensor) -> Tensor:

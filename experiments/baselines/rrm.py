@@ -10,7 +10,7 @@ from keras import KerasTensor as Tensor
 from keras import ops
 
 from experiments.baselines import crf
-from experiments.baselines.black_box import BlackBox
+from experiments.baselines.black_box import BlackBox, ClassifierLosses
 from experiments.baselines.cams import labelled_cams
 from explain_tf.layers import BACKGROUND
 
@@ -20,12 +20,29 @@ _CONFIDENT, _STRONGEST_SHARE, _LEAST_CAM = 0.8, 0.4, 0.1
 _ENERGY_WEIGHT, _ENERGY_SXY, _ENERGY_SRGB = 1e-7, 100, 15
 
 
+class RRMLosses(ClassifierLosses):
+    """With the loss that teaches the decoder."""
+
+    def segmentation(self) -> Tensor:
+        """Cross-entropy on the reliable pixels, and the dense energy on the rest."""
+        cams = labelled_cams(
+            self.model.encoder, self.model.auxiliary_head, self.images, self.labels
+        )
+        targets = tf.numpy_function(_each(reliable_labels), [self.images, cams], tf.int32)
+        targets.set_shape(self.images.shape[:3])
+        logits = self.run("decoder", self.features)
+        energy = dense_energy(self.images, ops.softmax(logits), targets)
+        return cross_entropies(logits, targets) + _ENERGY_WEIGHT * energy
+
+
 @keras.saving.register_keras_serializable("experiments")
 class RRM(BlackBox):
     """A classifier whose CAMs teach a decoder. The decoder's maps play no part in the grade."""
 
     method_name = "RRM"
-    parts = (*BlackBox.parts, "decoder")
+    part_names = (*BlackBox.part_names, "decoder")
+    losses_class = RRMLosses
+    default_losses = ("auxiliary", "segmentation")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -34,23 +51,6 @@ class RRM(BlackBox):
 
     def lesion_maps(self, images: Tensor) -> Tensor:
         return ops.softmax(self.decoder(self.encoder(images, training=False), training=False))
-
-    def train_step(self, data: Any) -> dict[str, Tensor]:
-        images, labels = (ops.cast(part, "float32") for part in data)
-        cams = labelled_cams(self.encoder, self.auxiliary_head, images, labels)
-        targets = tf.numpy_function(_each(reliable_labels), [images, cams], tf.int32)
-        targets.set_shape(images.shape[:3])
-        with tf.GradientTape() as tape:
-            features = self.encoder(images, training=True)
-            probabilities = self.auxiliary_head(features[-1])
-            logits = self.decoder(features, training=True)
-            segmentation = cross_entropies(logits, targets)
-            segmentation += _ENERGY_WEIGHT * dense_energy(images, ops.softmax(logits), targets)
-            loss = ops.mean(keras.losses.binary_crossentropy(labels, probabilities)) + segmentation
-            share = loss / tf.distribute.get_strategy().num_replicas_in_sync
-        self._loss_tracker.update_state(loss)
-        self.optimizer.apply(tape.gradient(share, self.trainable_weights), self.trainable_weights)
-        return self.compute_metrics(images, labels, probabilities)
 
 
 def reliable_labels(image: np.ndarray, cams: np.ndarray) -> np.ndarray:

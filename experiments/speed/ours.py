@@ -14,6 +14,7 @@ from explain_tf.recipes import FAST, OCCLUSION
 from fundus_tf.backbones.networks import layers_of
 from fundus_tf.inference.engine import exact_scores, rounded_scores
 from fundus_tf.inference.predictor import ENGINE_FROM, Predictor, each_photograph
+from fundus_tf.training.precision import quick_convolutions
 from fundus_tf.utils.parallel import prefetched
 from fundus_tf.workflows.grader import Grader
 
@@ -26,16 +27,21 @@ def folder(paths: Sequence[Path]) -> Work:
 def save_explain(backbone: str, stem: Path, paths: Sequence[Path]) -> None:
     """A model at the library's width, and its weights by layer name for the baseline."""
     model = explain_tf.ExplAIn(backbone, weights=None, pyramid_filters=256)
-    _settle(model, paths)
+    _fit_statistics(model, paths)
     layers = layers_of(model.encoder) + layers_of(model.decoder)
-    named = {f"{layer.name}/{n}": w for layer in layers for n, w in enumerate(layer.get_weights())}
+    named = {
+        f"{layer.name}/{n}": w
+        for layer in layers
+        if not isinstance(layer, keras.Model)
+        for n, w in enumerate(layer.get_weights())
+    }
     np.savez(stem.with_suffix(".npz"), **named)
     model.save(stem.with_suffix(".keras"))
 
 
 def save_eyewes(backbone: str, stem: Path, paths: Sequence[Path]) -> None:
     model = eyewes_tf.EyeWeS(backbone, weights=None)
-    _settle(model, paths)
+    _fit_statistics(model, paths)
     np.savez(stem.with_suffix(".npz"), *model.get_weights())
     model.save(stem.with_suffix(".keras"))
 
@@ -60,16 +66,20 @@ def training_step(batch: int, float32: bool = False) -> Work:
 
 
 def occlusion_step(batch: int) -> Work:
-    return _step(OCCLUSION.trains(explain_tf.ExplAIn(**FAST.model)), batch)
+    model = explain_tf.ExplAIn(**FAST.model)
+    OCCLUSION.apply(model)
+    return _step(model, batch)
 
 
 def _step(model: keras.Model, batch: int) -> Work:
     model.compile("adam")
     images, labels = random_images(batch, 448), np.ones((batch, 4), np.float32)
+    with quick_convolutions(model):  # traced as `train` traces it
+        model.train_on_batch(images, labels)
     return lambda: batch * np.size(model.train_on_batch(images, labels)[0])
 
 
-def _settle(model: Grader, paths: Sequence[Path]) -> None:
+def _fit_statistics(model: Grader, paths: Sequence[Path]) -> None:
     """Give random weights fitting batch statistics, so that the signal does not fade away."""
     for layer in layers_of(model):
         if isinstance(layer, keras.layers.BatchNormalization):

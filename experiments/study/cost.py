@@ -20,7 +20,7 @@ _USUAL_PASSES = 3.5
 _SAME_NETWORK = {  # in prediction, so one timing serves both kinds
     Kind.SPARSER: Kind.EXPLAIN,
     Kind.CAM: Kind.EXPLAIN,
-    Kind.JUDGE: Kind.BLACK_BOX,
+    Kind.CLASSIFIER: Kind.BLACK_BOX,
     Kind.RRM: Kind.BLACK_BOX,
 }
 _SET_UP_SECONDS = 30  # building and tracing, per run

@@ -1,7 +1,6 @@
 """The training runs that each kind of model needs."""
 
 import itertools
-import math
 from typing import Any, NamedTuple
 
 from experiments.baselines.black_box import BlackBox
@@ -21,13 +20,12 @@ MODELS: dict[Kind, type[Grader]] = {
     Kind.CAM: ExplAInCAM,
     Kind.RRM: RRM,
     Kind.BLACK_BOX: BlackBox,
-    Kind.JUDGE: BlackBox,
+    Kind.CLASSIFIER: BlackBox,
     Kind.CUT: EyeWeS,
     Kind.FULL: EyeWeS,
 }
 EYEWES_BACKBONES = {"vgg16": "VGG16", "resnet50": "ResNet50", "inception_v3": "InceptionV3"}
 GAMMA_FACTOR = 4
-_STRIDES = {"vgg16": 8, "resnet50": 4, "inception_v3": 8}  # at the paper's cuts
 
 
 class Run(NamedTuple):
@@ -56,17 +54,14 @@ class Run(NamedTuple):
 
     def parent(self, scale: Scale) -> "Run | None":
         """The run whose encoder and auxiliary head this one starts from."""
-        shares = Kind.JUDGE in scale.recipes and self.role == Role.TRAINING
-        is_child = shares and self.kind != Kind.JUDGE
-        return Run(Kind.JUDGE, self.backbone, repeat=self.repeat) if is_child else None
+        shares = Kind.CLASSIFIER in scale.recipes and self.role == Role.TRAINING
+        is_child = shares and self.kind != Kind.CLASSIFIER
+        return Run(Kind.CLASSIFIER, self.backbone, repeat=self.repeat) if is_child else None
 
     def recipe(self, scale: Scale) -> Recipe:
         recipe = scale.recipe(self.kind).changed(backbone=self.backbone, **dict(self.setting))
         if self.kind == Kind.SPARSER:
             return recipe.changed(gamma=GAMMA_FACTOR * recipe.model.get("gamma", 0.1))
-        if "initial_logit" in recipe.model:  # soft pooling starts near a half, whatever the grid
-            side = recipe.model["image_size"] / _STRIDES[self.backbone]
-            recipe = recipe.changed(initial_logit=-2 * math.log(side) * (self.kind == Kind.CUT))
         return recipe.changed(cut=FULL) if self.kind == Kind.FULL else recipe
 
 

@@ -7,13 +7,18 @@ from typing import Any, Self
 
 import explain_tf
 import eyewes_tf
+from experiments.baselines.black_box import BlackBox
+from experiments.baselines.explain_cam import ExplAInCAM
+from experiments.baselines.rrm import RRM
 from experiments.study.data import Role, Selection
 from explain_tf.network import BACKBONES
-from explain_tf.recipes import JUDGE, OCCLUSION, SETTLING, classifier
-from eyewes_tf.recipes import HEAD, SOFT_POOLING, strongest_patch
+from explain_tf.recipes import CLASSIFIER, OCCLUSION, RULES
+from eyewes_tf.recipes import HEAD, MAX_POOLING, SOFT_POOLING
 from fundus_tf.datasets.examples import TEST, VALIDATION
 from fundus_tf.datasets.sampling import Balance
-from fundus_tf.training.recipe import Recipe, Stage
+from fundus_tf.models.trainable import Trainable
+from fundus_tf.training.recipe import Recipe
+from fundus_tf.training.stage import Stage
 from fundus_tf.utils.errors import InputError
 
 
@@ -25,7 +30,9 @@ class Kind(StrEnum):
     CAM = "ExplAIn-CAM"
     RRM = "RRM"
     BLACK_BOX = "black box"
-    JUDGE = "judge"  # a first stage that the five above share, if the scale has a recipe for it
+    CLASSIFIER = (
+        "classifier"  # a first stage that the five above share, if the scale has a recipe for it
+    )
     CUT = "EyeWeS"
     FULL = "full"
 
@@ -62,7 +69,20 @@ class Scale:
 
 def _with(recipe: Recipe, *stages: Stage) -> Recipe:
     """Neither paper calibrates."""
-    return replace(recipe, stages=stages, calibrate=False)
+    return replace(recipe, stages=stages, without_painting=(), calibrate=False)
+
+
+def _for(model: type[Trainable], recipe: Recipe) -> Recipe:
+    """ExplAIn's stages for a rival, with its own losses and the parts that it has."""
+    stages = (
+        replace(
+            s,
+            trains=tuple(n for n in s.trains if n in model.part_names),
+            losses=model.default_losses,
+        )
+        for s in recipe.stages
+    )
+    return _with(recipe, *stages)
 
 
 _PAPER = explain_tf.RECIPES["paper"]
@@ -80,8 +100,16 @@ PAPER = Scale(
         Role.MICROANEURYSMS: Selection("e-ophtha", "e-ophtha MA", masks="."),
     },
     recipes={
-        **dict.fromkeys((Kind.EXPLAIN, Kind.SPARSER, Kind.CAM, Kind.BLACK_BOX), _PAPER),
-        Kind.RRM: _with(_PAPER, replace(_HALF, name="classification", trains=classifier), _HALF),
+        **dict.fromkeys((Kind.EXPLAIN, Kind.SPARSER), _PAPER),
+        Kind.CAM: _for(ExplAInCAM, _PAPER),
+        Kind.BLACK_BOX: _for(BlackBox, _PAPER),
+        Kind.RRM: _with(
+            _PAPER,
+            replace(
+                _HALF, name="classification", trains=BlackBox.part_names, losses=("auxiliary",)
+            ),
+            replace(_HALF, trains=RRM.part_names, losses=RRM.default_losses),
+        ),
         **dict.fromkeys((Kind.CUT, Kind.FULL), eyewes_tf.RECIPES["paper"]),
     },
     backbones=BACKBONES,
@@ -97,6 +125,7 @@ PAPER = Scale(
 # leaves all the work to occlusion, which needs more weight and the help of the contrast.
 _FAST = replace(
     explain_tf.RECIPES["fast"],
+    batch_size=4,
     model={
         "backbone": "efficientnetb0",
         "beta": 2.5,
@@ -107,10 +136,15 @@ _FAST = replace(
     },
 )
 _BY_GRADE = Balance(grades=0.5)
-_JUDGE, _MAPS, _SETTLING = (
+_CLASSIFIER, _MAPS, _RULES = (
     replace(stage, epochs=epochs, epoch_size=None, balance=_BY_GRADE)
-    for stage, epochs in ((JUDGE, 6), (OCCLUSION, 3), (SETTLING, 1))
+    for stage, epochs in ((CLASSIFIER, 6), (OCCLUSION, 3), (RULES, 1))
 )
+_CLASSIFIER = replace(
+    _CLASSIFIER, learning_rate=4e-4, frozen={"encoder": ("batch norm", "dropout", "first blocks")}
+)
+_FROM_CLASSIFIER = _with(_FAST, _MAPS, _RULES)
+_UNPAINTED = replace(SOFT_POOLING, losses=("soft_pooling",), painted=0, balance=Balance())
 SMALL = Scale(
     "small",
     data={
@@ -128,26 +162,22 @@ SMALL = Scale(
         Role.E_OPHTHA: Selection("IDRiD", "IDRiD's graded sets, in place of e-ophtha"),
     },
     recipes={
-        Kind.JUDGE: _with(_FAST, _JUDGE),
-        **dict.fromkeys(
-            (Kind.EXPLAIN, Kind.SPARSER, Kind.CAM, Kind.RRM), _with(_FAST, _MAPS, _SETTLING)
-        ),
+        Kind.CLASSIFIER: _with(_FAST, _CLASSIFIER),
+        **dict.fromkeys((Kind.EXPLAIN, Kind.SPARSER), _FROM_CLASSIFIER),
+        Kind.CAM: _for(ExplAInCAM, _FROM_CLASSIFIER),
+        Kind.RRM: _for(RRM, _FROM_CLASSIFIER),
         Kind.BLACK_BOX: _with(
-            _FAST, replace(_JUDGE, epochs=_MAPS.epochs + _SETTLING.epochs, learning_rate=2e-4)
+            _FAST, replace(_CLASSIFIER, epochs=_MAPS.epochs + _RULES.epochs, learning_rate=2e-4)
         ),
         **dict.fromkeys(
             (Kind.CUT, Kind.FULL),
             _with(
-                eyewes_tf.RECIPES["fast"].changed(batch_size=4, image_size=320),
-                replace(HEAD, epoch_size=100),
-                replace(SOFT_POOLING, epochs=2, epoch_size=480, learning_rate=1e-4),
-                replace(
-                    HEAD,
-                    name="max pooling",
-                    trains=strongest_patch,
-                    epoch_size=120,
-                    learning_rate=2e-5,
+                eyewes_tf.RECIPES["fast"].changed(
+                    batch_size=4, image_size=320, preparation="fundus"
                 ),
+                replace(HEAD, epoch_size=100, balance=Balance()),
+                replace(_UNPAINTED, epochs=2, epoch_size=480, learning_rate=1e-4),
+                replace(MAX_POOLING, epoch_size=120, learning_rate=2e-5, balance=Balance()),
             ),
         ),
     },

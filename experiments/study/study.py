@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean
-from typing import Any
 
 import keras
 import numpy as np
@@ -116,9 +115,9 @@ class Study:
             return keras.saving.load_model(folder / MODEL)
         start = (parent := run.parent(self.scale)) and self.model(parent)
 
-        def build(**options: Any) -> Grader:
-            model = MODELS[run.kind](**options)
-            for part in BlackBox.parts if start else ():
+        def build() -> Grader:
+            model = MODELS[run.kind](image_labels=data.labels, **recipe.model)
+            for part in BlackBox.part_names if start else ():
                 getattr(model, part).set_weights(getattr(start, part).get_weights())
             return model
 
@@ -126,14 +125,13 @@ class Study:
         has_colours = issubclass(MODELS[run.kind], explain_tf.ExplAIn)
         return run_training(
             build,
-            fix_colours if has_colours else lambda *_: None,
             Dataset([example for example, _ in data.members]),
             folder,
             recipe,
-            data.labels,
-            1000 * self.seed + run.repeat,
-            self.cache,
-            self.strategy,
+            finish=fix_colours if has_colours else lambda *_: None,
+            seed=1000 * self.seed + run.repeat,
+            cache=self.cache,
+            strategy=self.strategy,
         )
 
     def _validation_auc(self, run: Run) -> float:

@@ -4,14 +4,25 @@ import keras
 
 from fundus_tf.utils.errors import InputError
 
+_MOMENTUM = 0.9
 _WIDE = 280  # multiplications per value read or written, from which the casts pay
 
 
 def layers_of(network: keras.Layer) -> list[keras.Layer]:
-    """The layers of a model and of the models within it."""
-    if not isinstance(network, keras.Model):
-        return [network]
-    return [layer for part in network.layers for layer in layers_of(part)]
+    """A model, its layers, and those of the models within it, each before its own layers."""
+    inner = network.layers if isinstance(network, keras.Model) else []
+    return [network, *(layer for part in inner for layer in layers_of(part))]
+
+
+def shorten_batch_norm_memory(network: keras.Model) -> None:
+    """Let the stored statistics follow the last tens of batches.
+
+    At Keras' momentum of 0.99 they trail the weights by hundreds of steps. A model then predicts
+    with other statistics than it learnt with, and a maximum over pixels magnifies the difference.
+    """
+    for layer in layers_of(network):
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.momentum = min(layer.momentum, _MOMENTUM)
 
 
 def at_size(network: keras.Model, size: int) -> keras.Model:

@@ -24,7 +24,7 @@ ENGINE_FROM = 128  # photographs; for fewer, compiling costs more than it saves
 _PROBES = 12
 _MOST_DRIFT = 0.02  # that bfloat16 may move a probability
 _SAFETY = 3  # the worst drift of thousands of photographs, over the worst of the probes
-_WORTHWHILE = 0.6  # with fewer settled in bfloat16, running the rest twice costs more than it saves
+_WORTHWHILE = 0.6  # with fewer safe in bfloat16, running the rest twice costs more than it saves
 _SATURATED = 11  # a logit beyond which a float32 probability says little about it
 
 
@@ -53,7 +53,7 @@ class Predictor:
             if telling.any(1).sum() < _PROBES / 2:
                 return
             self._doubt = _SAFETY * np.abs(logit(rough[telling]) - logit(exact[telling])).max()
-            if np.mean([self._is_settled(found) for found in rough]) >= _WORTHWHILE:
+            if np.mean([self._is_safe(found) for found in rough]) >= _WORTHWHILE:
                 self._rounded = rounded
                 return
 
@@ -72,11 +72,11 @@ class Predictor:
         """The network's scores for one prepared image, and the probabilities that they give."""
         if self._rounded:
             scores, probabilities = self._decided(self._rounded, image)
-            if self._is_settled(probabilities):
+            if self._is_safe(probabilities):
                 return scores, probabilities
         return self._decided(self._exact, image)
 
-    def _is_settled(self, rough: np.ndarray) -> bool:
+    def _is_safe(self, rough: np.ndarray) -> bool:
         """Whether float32 would give the same decisions, and nearly the same probabilities."""
         low, high = (expit(logit(rough) + shift) for shift in (-self._doubt, self._doubt))
         thresholds = self.model.settings.thresholds

@@ -3,27 +3,33 @@
 import numpy as np
 from scipy.special import expit, logit
 
+from fundus_tf.labels.labels import UNKNOWN
+
 _BINS = 10
 _PRIOR = 2.0  # eyes' worth of belief in the model as it is, which steadies a small validation set
 
 
 def platt_scaling(truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For one label, the positive scale and the shift of the logit that fit best (Platt 1999)."""
+    """For `[eyes, labels]`, one positive scale of the logits and a shift for each (Platt 1999).
+
+    It returns the scales and the shifts, `[2, labels]`. A label of one class alone has no say.
+    """
     from scipy.optimize import minimize
 
-    if not 0 < truth.mean() < 1:
-        return np.array([1.0, 0.0])
+    telling = (truth != UNKNOWN) & (truth == 0).any(0) & (truth == 1).any(0)
     logits = logit(probabilities.astype(float).clip(1e-7, 1 - 1e-7))
 
     def cost(parameters: np.ndarray) -> float:
-        z = np.exp(parameters[0]) * logits + parameters[1]
-        return weights @ (np.logaddexp(0, z) - truth * z) + _PRIOR * parameters @ parameters / 2
+        z = np.exp(parameters[0]) * logits + parameters[1:]
+        entropy = (telling * (np.logaddexp(0, z) - truth * z)).sum(1)
+        return weights @ entropy + _PRIOR * parameters @ parameters / 2
 
-    log_scale, shift = minimize(cost, np.zeros(2)).x
-    return np.array([np.exp(log_scale), shift])
+    log_scale, *shifts = minimize(cost, np.zeros(1 + truth.shape[1])).x
+    return np.array([np.full(len(shifts), np.exp(log_scale)), shifts])
 
 
 def rescaled(probabilities: np.ndarray, scales: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """The probabilities after Platt scaling."""
     return expit(scales * logit(probabilities) + shifts).astype(np.float32)
 
 
@@ -38,5 +44,6 @@ def reliability(
 
 
 def calibration_error(truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
+    """The mean gap between probability and rate, over the bins of `reliability`."""
     said, seen, shares = reliability(truth, probabilities, weights)
     return float(shares @ np.abs(said - seen))

@@ -5,6 +5,7 @@ import numpy as np
 from fundus_tf.labels.thresholds import reached, to_grades
 
 REFERRAL_SENSITIVITY = 0.9
+_ENOUGH_EYES = 30  # referable ones, for a source to have a say of its own
 _CANDIDATES = 200  # per label
 
 
@@ -21,15 +22,10 @@ def quadratic_kappa(
 
 
 def best_cutoffs(
-    truth: np.ndarray, probabilities: np.ndarray, ordinal: bool, weights: np.ndarray | None = None
+    truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None
 ) -> list[float]:
-    """Maximise κ one cut-off at a time, until none moves. Unrelated labels are tuned apart."""
+    """For the labels of one scale: maximise κ one cut-off at a time, until none moves."""
     labels = truth.shape[1]
-    if not ordinal and labels > 1:
-        return [
-            best_cutoffs(truth[:, [n]], probabilities[:, [n]], True, weights)[0]
-            for n in range(labels)
-        ]
     cutoffs, true_grades = [0.5] * labels, truth.sum(1)
     # Where no eye has a label, or all do, any cut-off that ignores the label would seem best.
     tunable = [n for n in range(labels) if 0 < truth[:, n].sum() < len(truth)]
@@ -48,13 +44,18 @@ def best_cutoffs(
     return cutoffs
 
 
-def referral_cutoff(truth: np.ndarray, found: np.ndarray) -> float | None:
-    """The highest cut-off that reaches the sensitivity on these eyes; None with no such eye."""
-    if not truth.any():
+def referral_cutoff(truth: np.ndarray, found: np.ndarray, sources: np.ndarray) -> float | None:
+    """The highest cut-off that reaches the sensitivity; None if no eye is referable.
+
+    It must do so in each larger source too, or an easy one would hide the misses in another.
+    """
+    if not (referable := truth == 1).any():
         return None
-    order = np.argsort(-found)
-    caught = np.cumsum(truth[order], dtype=float) / truth.sum()
-    last = found[order][np.searchsorted(caught, REFERRAL_SENSITIVITY - 1e-9)]
+    groups = [found[referable & (sources == source)] for source in np.unique(sources)]
+    last = min(
+        np.sort(group)[int((1 - REFERRAL_SENSITIVITY) * len(group) + 1e-9)]
+        for group in (found[referable], *(group for group in groups if len(group) >= _ENOUGH_EYES))
+    )
     return float(last + found[found < last].max(initial=0)) / 2  # so rounding can't lose that eye
 
 

@@ -1,4 +1,4 @@
-"""What a model of either method is: a Keras model that can also grade and explain files."""
+"""What a model of either method is, and what its file stores."""
 
 import dataclasses
 import functools
@@ -12,9 +12,11 @@ import tensorflow as tf
 from keras import KerasTensor as Tensor
 from keras import ops
 
+from fundus_tf.backbones.networks import layers_of
 from fundus_tf.images.prepare import Preparation
 from fundus_tf.models.settings import Settings
-from fundus_tf.utils.errors import InputError, Refused
+from fundus_tf.models.trainable import Trainable
+from fundus_tf.utils.errors import InputError
 from fundus_tf.utils.writing import digest
 
 
@@ -36,7 +38,7 @@ class Rules(NamedTuple):
     biases: np.ndarray  # [N]
 
 
-class LesionModel(keras.Model):
+class LesionModel(Trainable):
     """A method supplies networks, which give `scores`, and reads those in two ways."""
 
     method_name: str
@@ -55,6 +57,7 @@ class LesionModel(keras.Model):
         raise NotImplementedError
 
     def evidence(self, scores: Tensor) -> Evidence:
+        """The probabilities with their reasons."""
         raise NotImplementedError
 
     def lesion_maps(self, images: Tensor) -> Tensor:
@@ -70,12 +73,16 @@ class LesionModel(keras.Model):
         """How many painted lesions suit this model: from 0, for none, to 1."""
         return 0.0
 
-    def painted_loss(self, images: Tensor, lesions: Tensor) -> Tensor:
-        """For each healthy image, how far the model is from the `Lesion` painted at each pixel."""
-        raise NotImplementedError
+    @property
+    def ordered_labels(self) -> int:
+        """How many of the first labels have probabilities that never rise from one to the next."""
+        return 0
 
-    def rescale_logits(self, scales: np.ndarray, shifts: np.ndarray) -> None:
-        """Fold a calibration into the last layer, so that the clues still add up."""
+    def rescale_logits(self, scales: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """Fold a calibration into the last layer, so that the clues still add up.
+
+        Ordered labels share a scale. It returns the shifts as applied, which keep their order.
+        """
         raise NotImplementedError
 
     def rules(self) -> Rules | None:
@@ -84,10 +91,12 @@ class LesionModel(keras.Model):
 
     @property
     def image_size(self) -> int:
+        """The side of the input in pixels."""
         return self.input_shape[1]
 
     @property
     def preparation(self) -> Preparation:
+        """What turns a photograph into the input."""
         return Preparation(self.settings.preparation, self.image_size)
 
     def identity(self) -> str:
@@ -105,17 +114,6 @@ class LesionModel(keras.Model):
             raise InputError(f"This model has {maps} foreground maps. Give a keyword for each.")
         self.settings = dataclasses.replace(self.settings, **values)
 
-    def prepare(self, paths: Iterable[str | Path]) -> np.ndarray:
-        """Files as the `images` that `fit` and `predict` take."""
-        images = []
-        for path in paths:
-            try:
-                images.append(self.preparation.read(path)[1])
-            except Refused as refusal:
-                refusal.add_note(f"The file is {path}.")
-                raise
-        return np.stack(images)
-
     def traced(self, method: str) -> Callable[[Any], Any]:
         """One of the methods above as a graph, which follows the weights as they change."""
         return self._graphs(method)
@@ -126,26 +124,11 @@ class LesionModel(keras.Model):
             lambda name: tf.function(getattr(self, name), autograph=False, reduce_retracing=True)
         )
 
-    def __call__(self, images: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        return super().__call__(as_rgb(images), *args, **kwargs)
-
-    def compile(self, optimizer: Any = "adam", loss: Any = None, **kwargs: Any) -> None:
-        """As in Keras, with binary cross-entropy as the default loss."""
-        super().compile(optimizer, loss or "binary_crossentropy", **kwargs)
-
-    def compile_from_config(self, config: dict[str, Any]) -> None:
-        """Keras leaves this to a model that has its own `compile`."""
-        self.compile(**keras.saving.deserialize_keras_object(config))
-        if self.optimizer is not None:
-            self.optimizer.build(self.trainable_variables)
-
-    def fit(self, *args: Any, class_weight: Any = None, **kwargs: Any) -> Any:
-        if class_weight is not None and len(self.settings.labels) > 1:
-            raise InputError(
-                "Keras applies class_weight to the argmax of the labels, which is wrong when an "
-                "image can have several or none. Pass sample_weight, one weight per image."
-            )
-        return super().fit(*args, class_weight=class_weight, **kwargs)
+    def save(self, filepath: str | Path, *args: Any, **kwargs: Any) -> None:
+        """As in Keras, to a file whose name ends in .keras."""
+        if str(filepath).endswith((".h5", ".hdf5")):
+            raise InputError("Keras' legacy HDF5 format can't hold this model. Save it as .keras.")
+        super().save(filepath, *args, **kwargs)
 
     def config_with(self, *networks: keras.Model) -> dict[str, Any]:
         """The graphs themselves are stored, so a file opens whatever becomes of their builders."""
@@ -153,24 +136,22 @@ class LesionModel(keras.Model):
             "name": self.name,
             "networks": [keras.saving.serialize_keras_object(part) for part in networks],
             "settings": self.settings.to_config(),
+            "frozen": [n for n, layer in enumerate(self._all_layers()) if not layer.trainable],
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
+        """The model that `get_config` describes, with new weights."""
         config = dict(config)
-        settings = Settings.from_config(config.pop("settings"))
+        settings, frozen = Settings.from_config(config.pop("settings")), config.pop("frozen", None)
         model = cls(image_labels=settings.labels, **keras.saving.deserialize_keras_object(config))
         model.settings = settings
+        for n, layer in enumerate(model._all_layers() if frozen else ()):
+            layer.trainable = n not in frozen
         return model
 
-
-def as_rgb(images: Tensor) -> Tensor:
-    """Repeat grey images, with or without a channel axis, over three channels."""
-    if isinstance(images, list | tuple) and len(images) == 1:
-        images = images[0]
-    if len(images.shape) == 3 and images.shape[-1] != 3:
-        images = ops.expand_dims(images, -1)
-    return ops.tile(images, (1, 1, 1, 3)) if images.shape[-1] == 1 else images
+    def _all_layers(self) -> list[keras.Layer]:
+        return [self, *(layer for part in self.parts.values() for layer in layers_of(part))]
 
 
 def peak_positions(maps: Tensor) -> Tensor:

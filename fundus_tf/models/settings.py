@@ -8,7 +8,7 @@ from fundus_tf.labels.labels import Labels
 from fundus_tf.labels.thresholds import Thresholds
 from fundus_tf.utils.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Augmentation:
     contrast: tuple[float, float] = (0.75, 1.25)
     channel_contrast: float = 0.0  # how far the colours' contrasts differ, as between cameras
     softening: float = 0.0  # the share of images that are blurred and compressed
+    sharpening: float = 0.0  # the share of the others that get crisper, with a sensor's noise
     colour_balance: float = 0.0  # the share of images that are balanced
 
     def __call__(self, image: np.ndarray, fill: int, seed: int) -> np.ndarray:
@@ -30,6 +31,8 @@ class Augmentation:
             image = balance_colours(image)
         if random.random() < self.softening:
             image = _soften(image, random)
+        elif self.sharpening and random.random() < self.sharpening:
+            image = _sharpen(image, fill, random)
         for step in self._steps(fill, random):
             image = step.augment_image(image)
         return image
@@ -66,7 +69,8 @@ ACROSS_CAMERAS = Augmentation(
     noise=0,
     contrast=(0.7, 1.3),
     channel_contrast=0.2,
-    softening=0.25,
+    softening=0.2,
+    sharpening=0.3,
 )
 
 
@@ -83,3 +87,11 @@ def _soften(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
     blurred = cv2.GaussianBlur(image, (5, 5), random.uniform(0.3, 1.0))
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(35, 90))]
     return cv2.imdecode(cv2.imencode(".jpg", blurred, quality)[1], cv2.IMREAD_COLOR)
+
+
+def _sharpen(image: np.ndarray, fill: int, random: np.random.Generator) -> np.ndarray:
+    """What a crisper camera adds: fine detail and grain, which can pass for microaneurysms."""
+    blurred, amount = cv2.GaussianBlur(image, (0, 0), random.uniform(0.8, 2)), random.uniform(0, 1)
+    grain = random.standard_normal(image.shape, np.float32) * (image != fill)
+    sharp = cv2.addWeighted(image, 1 + amount, blurred, -amount, 0)
+    return cv2.add(sharp, grain * np.float32(random.uniform(0, 6)), dtype=cv2.CV_8U)

@@ -1,6 +1,6 @@
 """From a data set to the cached, leak-free splits of one run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from fundus_tf.datasets.layouts import report_left_out
 from fundus_tf.datasets.sampling import Split
 from fundus_tf.datasets.splits import assign_splits
 from fundus_tf.images.prepare import Preparation
-from fundus_tf.labels.labels import ICDR_LABELS, UNKNOWN, Labels
+from fundus_tf.labels.labels import UNKNOWN, Labels
 from fundus_tf.utils.errors import InputError, Status
 from fundus_tf.utils.progress import say
 from fundus_tf.utils.writing import digest
@@ -22,15 +22,20 @@ from fundus_tf.utils.writing import digest
 
 @dataclass
 class TrainingData:
+    """The usable photographs with their cache entries, and why the others were left out."""
+
     labels: Labels
     members: list[tuple[Example, Entry]]
     left_out: list[tuple[str, str]]
 
-    def split(self, name: str) -> Split:
-        members = [member for member in self.members if member[0].split == name]
+    def split(self, *names: str, source_weights: Mapping[str, float] | None = None) -> Split:
+        """The labelled photographs of the training, validation or test set."""
+        members = [(e, entry) for e, entry in self.members if e.split in names and e.labels]
         if not members:
-            raise InputError(f"No photograph is left for the {name} set. More patients are needed.")
-        return Split(members, self.labels)
+            raise InputError(
+                f"No photograph is left for the {names[0]} set. More patients are needed."
+            )
+        return Split(members, self.labels, source_weights)
 
     def identity(self) -> str:
         """Changes with what is learnt from, and not with where it lies."""
@@ -48,31 +53,35 @@ class TrainingData:
     def table(self) -> pd.DataFrame:
         """The split as a label table, which `train` and `evaluate` can read."""
         examples = [example for example, _ in self.members if example.labels]
-        truth = pd.DataFrame(
-            self.labels.targets(e.labels for e in examples), columns=self.labels
-        ).astype("Int64")
-        if self.labels == ICDR_LABELS:
-            truth = truth.sum(axis=1, skipna=False).to_frame("icdr_grade")
-        columns = ("patient", "eye", "split", "source")
-        about = pd.DataFrame({name: [getattr(e, name) for e in examples] for name in columns})
-        return pd.concat(
-            [pd.Series([str(e.path) for e in examples], name="image"), truth, about], axis=1
+        truth = dict(
+            zip(self.labels, self.labels.targets(e.labels for e in examples).T, strict=True)
         )
+        if self.labels.is_icdr:
+            steps = np.transpose([truth.pop(name) for name in self.labels.scale])
+            truth = {"icdr_grade": self.labels.grades(steps), "dr": steps[:, 0], **truth}
+        table = pd.DataFrame(truth).astype("Int64").replace(UNKNOWN, pd.NA)
+        table.insert(0, "image", [str(example.path) for example in examples])
+        columns = ("patient", "eye", "split", "source")
+        return table.assign(**{name: [getattr(e, name) for e in examples] for name in columns})
 
 
-def common_labels(dataset: Dataset, wanted: Sequence[str] | None) -> Labels:
-    """The labels to learn: those `wanted`, else the data's own. Every photograph must have them."""
-    learnable = [example for example in dataset.examples if example.split != TEST]
+def labels_to_learn(
+    dataset: Dataset, wanted: Sequence[str] | None, scale: tuple[str, ...] | None = None
+) -> Labels:
+    """Those `wanted`, else the data's own, with `scale` in place of its grades if given."""
+    learnable = [example.labels for example in dataset.examples if example.split != TEST]
     if not learnable:
         raise InputError("All of these photographs are test photographs, which are not trained on.")
-    labels = Labels(wanted or max((example.labels for example in learnable), key=len))
-    for example in learnable:
-        if UNKNOWN in labels.targets([example.labels]):
-            raise InputError(
-                f"{example.source} has the labels {', '.join(example.labels)}, from which "
-                f"{', '.join(labels)} don't follow. Train on what the data sets share, such as "
-                "the label dr."
-            )
+    stated = Labels.stated_in(learnable)
+    labels = Labels(wanted) if wanted else Labels.stated_in(learnable, scale)
+    if missing := [
+        n
+        for n, known in zip(labels, (labels.targets(learnable) != UNKNOWN).any(0), strict=True)
+        if not known
+    ]:
+        raise InputError(
+            f"No photograph has the label {missing[0]}. There are: {', '.join(stated)}."
+        )
     return labels
 
 
@@ -86,9 +95,16 @@ def prepare_data(
 ) -> TrainingData:
     """Test photographs are prepared too, but only to find their copies among the others."""
     report_left_out(dataset.left_out)
-    entries = cached([example.path for example in dataset.examples], preparation, cache)
-    listed = list(zip(dataset.examples, entries, strict=True))
-    left_out = [(str(e.path), entry.status) for e, entry in listed if entry.status != Status.OK]
+    examples, left_out = [], []
+    for example in dataset.examples:
+        if example.split == TEST or (labels.targets([example.labels]) != UNKNOWN).any():
+            examples.append(example)
+        else:
+            left_out.append((str(example.path), "none of the labels to learn"))
+    listed = list(
+        zip(examples, cached([e.path for e in examples], preparation, cache), strict=True)
+    )
+    left_out += [(str(e.path), entry.status) for e, entry in listed if entry.status != Status.OK]
     usable = [(example, entry) for example, entry in listed if entry.status == Status.OK]
     if not usable:
         report_left_out(left_out)

@@ -29,7 +29,7 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
 def distributed_batches(
     strategy: tf.distribute.Strategy,
     items: Sequence[Any],
-    load: Callable[[Any], tuple[np.ndarray, ...]],
+    load: Callable[[Sequence[Any]], Any],
     batch_size: int,
 ) -> Iterator[Any]:
     """Whole batches of loaded items. Each process loads only its own replicas' shares."""
@@ -37,16 +37,15 @@ def distributed_batches(
     share = batch_size // strategy.num_replicas_in_sync
     local = strategy.experimental_local_results(spread(lambda c: c.replica_id_in_sync_group))
 
-    def load_batch(start: int) -> dict[int, tuple[np.ndarray, ...]]:
+    def load_batch(start: int) -> dict[int, Any]:
         shares = {r: items[start + r * share : start + (r + 1) * share] for r in map(int, local)}
-        return {
-            replica: tuple(map(np.stack, zip(*map(load, chosen), strict=True)))
-            for replica, chosen in shares.items()
-        }
+        return {replica: load(chosen) for replica, chosen in shares.items()}
 
     for batch in prefetched(load_batch, range(0, len(items), batch_size)):
         yield spread(
-            lambda c, batch=batch: tuple(map(tf.constant, batch[c.replica_id_in_sync_group]))
+            lambda c, batch=batch: tf.nest.map_structure(
+                tf.constant, batch[c.replica_id_in_sync_group]
+            )
         )
 
 

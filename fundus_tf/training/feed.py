@@ -1,73 +1,94 @@
-"""What a stage trains on: which photographs, changed how, and in what order."""
+"""What an epoch trains on: which photographs, changed how, and in what order."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from fundus_tf.datasets.sampling import Split
+from fundus_tf.labels.labels import ANY_DR, UNKNOWN
 from fundus_tf.models.base import LesionModel
-from fundus_tf.training.distribute import distributed_batches
-from fundus_tf.training.painted import canvases, turns
+from fundus_tf.training.augment import Augmentation
 from fundus_tf.training.painting import paint
-from fundus_tf.training.recipe import Recipe, Stage
 
 Predict = Callable[[Split, Sequence[int]], np.ndarray]
 
 
+class Item(NamedTuple):
+    """One image of an epoch."""
+
+    photograph: int
+    seed: int
+    is_painted: bool = False
+
+
+def can_paint(model: LesionModel, split: Split) -> bool:
+    """Whether there are healthy eyes, and painted lesions would teach this model its task."""
+    suits = model.settings.labels[0] in ANY_DR and model.preparation.is_signed
+    return bool(suits and model.painting_density and _are_healthy(split).any())
+
+
+@dataclass
 class Feed:
-    def __init__(
-        self,
-        model: LesionModel,
-        recipe: Recipe,
-        stage: Stage,
-        train: Split,
-        strategy: tf.distribute.Strategy,
-    ) -> None:
-        self.model, self.train, self.strategy = model, train, strategy
-        self.augmentation, self.balance = recipe.augmentation, stage.balance
-        self.batch_size = stage.batch_factor * recipe.batch_size
-        eyes = min(len(train.eyes), stage.epoch_size or len(train.eyes))
-        self.real_steps = math.ceil(eyes / self.batch_size)
-        self.canvases = canvases(model, train) if stage.painted else None
-        self.painted_steps = round(stage.painted * self.real_steps) if self.canvases else 0
+    """A split's batches. Only with a stage does it draw epochs."""
+
+    model: LesionModel
+    split: Split
+    batch_size: int
+    augmentation: Augmentation | None = None
+    stage: Any = None
+
+    @property
+    def painted(self) -> float:
+        """Painted images for each real one."""
+        return self.stage.painted if self.stage else 0.0
 
     @property
     def steps(self) -> int:
         """In one epoch."""
-        return self.real_steps + self.painted_steps
+        eyes = min(len(self.split.eyes), self.stage.epoch_size or math.inf)
+        return math.ceil(eyes * (1 + self.painted) / self.batch_size)
 
-    def epoch(self, predict: Predict, random: np.random.Generator) -> Iterator[tuple[bool, Any]]:
-        """Whether each batch is painted, and its images with their labels or their lesions."""
-        batches = [self._batches(self._real, self._worst_photographs(predict, random), random)]
-        if self.canvases and (count := self.painted_steps * self.batch_size):
-            eyes = self.canvases.draw_eyes(count, self.balance, random)
-            batches.append(self._batches(self._painted, [eye[0] for eye in eyes], random))
-        for painted in turns(self.real_steps, self.painted_steps):
-            yield painted, next(batches[painted])
+    def epoch(self, random: np.random.Generator, predict: Predict | None = None) -> list[Item]:
+        """Whole batches, with the painted images spread evenly among the real ones.
 
-    def _worst_photographs(self, predict: Predict, random: np.random.Generator) -> list[int]:
-        """The most pathological photograph of each eye drawn for this epoch (ExplAIn §4.3)."""
-        eyes = self.train.draw_eyes(self.real_steps * self.batch_size, self.balance, random)
-        rivals = sorted({index for eye in eyes if len(eye) > 1 for index in eye})
-        severity = predict(self.train, rivals).sum(1)
-        return [max(eye, key=severity.__getitem__) for eye in eyes]
+        Of an eye's photographs it takes the worst by `predict` (ExplAIn §4.3), or else any.
+        """
+        count, split = self.steps * self.batch_size, self.split
+        done = np.floor(np.arange(count + 1) * self.painted / (1 + self.painted) + 1e-9)
+        turns, weights = np.diff(done) > 0, split.eye_weights(self.stage.balance)
+        real = split.draw_eyes(count - turns.sum(), weights, random)
+        healthy = split.draw_eyes(turns.sum(), weights * _are_healthy(split), random)
+        rivals = sorted({index for eye in real if len(eye) > 1 for index in eye})
+        severity = predict(split, rivals).sum(1) if predict else random.random(len(split.entries))
+        queues = (max(eye, key=severity.__getitem__) for eye in real), map(random.choice, healthy)
+        seeds = random.integers(2**62, size=count).tolist()
+        return [Item(next(queues[t]), s, t) for t, s in zip(turns.tolist(), seeds, strict=True)]
 
-    def _batches(
-        self, load: Callable[[int, int], tuple], indices: list[int], random: np.random.Generator
-    ) -> Iterator[Any]:
-        items = list(zip(indices, random.integers(2**62, size=len(indices)), strict=True))
-        return distributed_batches(self.strategy, items, lambda item: load(*item), self.batch_size)
+    def batch(self, items: Sequence[Item]) -> tuple[np.ndarray, Any]:
+        """The images and their targets, as `fit` takes them."""
+        return tf.nest.map_structure(lambda *values: np.stack(values), *map(self._load, items))
 
-    def _real(self, index: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._augmented(self.train, index, seed), self.train.targets[index]
+    def _load(self, item: Item) -> tuple[np.ndarray, Any]:
+        image, labels = (
+            self.split.entries[item.photograph].image(),
+            self.split.targets[item.photograph],
+        )
+        preparation = self.model.preparation
+        if self.augmentation:
+            image = self.augmentation(image, preparation.fill, item.seed)
+        if not self.painted:
+            return image, labels
+        lesions = np.full(image.shape[:2], UNKNOWN)
+        if item.is_painted:  # it has no grade
+            image, lesions = paint(image, self.model.painting_density, item.seed + 1)
+            labels = np.full_like(labels, UNKNOWN)
+        return image, {"labels": labels, "lesions": lesions.astype(np.int8)}
 
-    def _painted(self, index: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        assert self.canvases
-        image = self._augmented(self.canvases, index, seed)
-        return paint(image, self.model.painting_density, seed + 1)
 
-    def _augmented(self, split: Split, index: int, seed: int) -> np.ndarray:
-        return self.augmentation(split.entries[index].image(), self.model.preparation.fill, seed)
+def _are_healthy(split: Split) -> np.ndarray:
+    targets = split.targets[[eye[0] for eye in split.eyes]]
+    return (targets[:, 0] == 0) & (targets.max(1) == 0)

@@ -4,30 +4,26 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from statistics import mean
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from fundus_tf.backbones.networks import layers_of
 from fundus_tf.datasets.eyes import worst_per_eye
 from fundus_tf.datasets.sampling import Split
 from fundus_tf.metrics.image_level import cross_entropy, mean_auc
 from fundus_tf.models.base import LesionModel
+from fundus_tf.models.objective import Objective
 from fundus_tf.training.checkpoint import Checkpoint, restore, values_of
 from fundus_tf.training.distribute import distributed_batches
 from fundus_tf.training.feed import Feed, Predict
-from fundus_tf.training.freezing import thaw
-from fundus_tf.training.optimizer import StageAdam
-from fundus_tf.training.painted import painted_step
 from fundus_tf.training.precision import quick_convolutions
-from fundus_tf.training.recipe import Recipe, Stage
+from fundus_tf.training.recipe import Recipe
+from fundus_tf.training.stage import Stage
 from fundus_tf.utils.errors import InputError
 from fundus_tf.utils.progress import say, track
 
-_WARM_UP = 0.05  # of a stage's steps
 _MONITORED = 8  # a stage of short epochs checks one validation eye for this many that it trains on
 
 
@@ -37,53 +33,45 @@ class Diverged(InputError):
 
 @dataclass
 class Trainer:
+    """Takes a model through a recipe's stages."""
+
     model: LesionModel
     recipe: Recipe
     train: Split
     validation: Split
     strategy: tf.distribute.Strategy
     seed: int
+    callbacks: Sequence[keras.callbacks.Callback] = ()
 
     def run(self, state: Checkpoint) -> Iterator[Checkpoint]:
         """Carry on from `state`, and give the new one after each epoch."""
         if state.model:
             restore(self.model.variables, state.model)
-        for stage in self.recipe.stages[state.stage :]:
-            feed = Feed(self.model, self.recipe, stage, self.train, self.strategy)
-            fitted = self._compiled(stage, stage.epochs * feed.steps)
-            if state.optimizer:
-                restore(fitted.optimizer.variables, state.optimizer)
-            steps = [
-                self._on_replicas(quick_convolutions(fitted)(step))
-                for step in (fitted.train_step, painted_step(self.model, fitted))
-            ]
-            predict = self.predictor(fitted)
-            finished = False
-            while not finished:
-                started = time.perf_counter()
-                random = np.random.default_rng([self.seed, state.stage, state.epoch])
-                title = f"{stage.name}, epoch {state.epoch + 1} of {stage.epochs}"
-                fitted.reset_metrics()
-                batches = track(feed.epoch(predict, random), title, feed.steps)
-                painted = self._train_epoch(batches, steps, title)
-                logs = {name: float(value) for name, value in fitted.get_metrics_result().items()}
-                logs |= painted | self._validate(stage, predict)
-                logs["seconds"] = time.perf_counter() - started
-                say(f"{title}: " + ", ".join(f"{k} {v:.4g}" for k, v in logs.items()))
-                state = self._after_epoch(state, stage, fitted, logs)
-                finished = state.epoch == 0
+        epochs = sum(stage.epochs for stage in self.recipe.stages)
+        hooks = keras.callbacks.CallbackList(list(self.callbacks), model=self.model, epochs=epochs)
+        self.model.stop_training = False
+        hooks.on_train_begin()
+        while state.stage < len(self.recipe.stages) and not self.model.stop_training:
+            for state in self._run_stage(state, hooks):  # noqa: B020
                 yield state
+        hooks.on_train_end()
+        weights = values_of(self.model.variables)  # a callback may have put back earlier ones
+        yield Checkpoint(len(self.recipe.stages), history=state.history, model=weights)
 
-    def predictor(self, model: keras.Model) -> Predict:
-        """A function that gives `model`'s probabilities for some photographs of a split."""
-        forward = self._on_replicas(lambda batch: model(batch[0], training=False))
-        size = self.recipe.batch_size
+    def predictor(self, objective: Objective | None = None) -> Predict:
+        """What gives the probabilities that `objective` trains, or else the model's own."""
+        model, size = self.model, self.recipe.batch_size
+        objective = objective or Objective(model.default_losses, model.parts)
+        forward = self._on_replicas(
+            lambda x: tf.sigmoid(model.losses_class(model, objective, tf.cast(x, "float32")).logits)
+        )
 
         def predict(split: Split, indices: Sequence[int]) -> np.ndarray:
+            def load(chosen: Sequence[int]) -> np.ndarray:
+                return np.stack([split.entries[index].image() for index in chosen])
+
             padded = [*indices, *list(indices[:1]) * (-len(indices) % size)]
-            batches = distributed_batches(
-                self.strategy, padded, lambda index: (split.entries[index].image(),), size
-            )
+            batches = distributed_batches(self.strategy, padded, load, size)
             probabilities = np.full(split.targets.shape, np.nan, np.float32)
             for start, batch in zip(range(0, len(padded), size), batches, strict=True):
                 gathered = self.strategy.gather(forward(batch), axis=0)
@@ -92,41 +80,59 @@ class Trainer:
 
         return predict
 
-    def _on_replicas(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        return tf.function(lambda batch: self.strategy.run(function, (batch,)), autograph=False)
-
-    def _compiled(self, stage: Stage, steps: int) -> keras.Model:
-        rate: Any = stage.learning_rate
-        if stage.cosine:
-            warm_up = int(_WARM_UP * steps)
-            rate = keras.optimizers.schedules.CosineDecay(
-                rate / 50, steps - warm_up, 0.01, warmup_target=rate, warmup_steps=warm_up
-            )
+    def _run_stage(
+        self, state: Checkpoint, hooks: keras.callbacks.CallbackList
+    ) -> Iterator[Checkpoint]:
+        model, recipe, stage = self.model, self.recipe, self.recipe.stages[state.stage]
+        size = stage.batch_factor * recipe.batch_size
+        feed = Feed(model, self.train, size, recipe.augmentation, stage)
         with self.strategy.scope():
-            thaw(self.model)
-            for layer in layers_of(self.model):
-                if isinstance(layer, keras.layers.BatchNormalization):
-                    layer.synchronized = self.strategy.num_replicas_in_sync > 1
-            fitted = stage.trains(self.model)
-            optimizer = StageAdam(rate, self.recipe.clip_norm, stage.rate_factors)
-            fitted.compile(optimizer, "binary_crossentropy", auto_scale_loss=False)
-            optimizer.build(fitted.trainable_variables)
-        return fitted
+            stage.apply(model)
+            model.compile(stage.optimizer(model, stage.epochs * feed.steps, recipe.clip_norm))
+            model.optimizer.build(model.trainable_variables)
+        if state.optimizer:
+            restore(model.optimizer.variables, state.optimizer)
+        step = self._on_replicas(quick_convolutions(model)(model.train_step))
+        predict = self.predictor(model.objective)
+        while True:
+            started = time.perf_counter()
+            title = f"{stage.name}, epoch {state.epoch + 1} of {stage.epochs}"
+            hooks.on_epoch_begin(len(state.history))
+            items = feed.epoch(
+                np.random.default_rng([self.seed, state.stage, state.epoch]), predict
+            )
+            batches = distributed_batches(self.strategy, items, feed.batch, size)
+            logs = self._train_epoch(track(batches, title, feed.steps), step, hooks, title)
+            logs |= self._validate(stage, predict)
+            logs["seconds"] = time.perf_counter() - started
+            say(f"{title}: " + ", ".join(f"{k} {v:.4g}" for k, v in logs.items()))
+            hooks.on_epoch_end(len(state.history), logs)
+            yield (state := self._after_epoch(state, stage, logs))
+            if state.epoch == 0 or model.stop_training:
+                return
 
     def _train_epoch(
-        self, batches: Iterable[tuple[bool, Any]], steps: Sequence[Callable], title: str
+        self,
+        batches: Iterable[Any],
+        step: Callable,
+        hooks: keras.callbacks.CallbackList,
+        title: str,
     ) -> dict[str, float]:
-        """`steps` are for real and for painted batches. It gives the log of the latter."""
-        losses = []
-        for painted, batch in batches:
-            loss = self.strategy.reduce("SUM", steps[painted](batch)["loss"], axis=None)
+        self.model.reset_metrics()
+        for number, batch in enumerate(batches):
+            hooks.on_train_batch_begin(number)
+            loss = self.strategy.reduce("MEAN", step(batch)["loss"], axis=None)
             if not np.isfinite(loss):
                 raise Diverged(f"The loss stopped being finite in {title}.")
-            if painted:
-                losses.append(float(loss))
+            hooks.on_train_batch_end(number, {"loss": float(loss)})
+            if self.model.stop_training:
+                break
         if not all(np.isfinite(weight).all() for weight in self.model.get_weights()):
             raise Diverged(f"The weights stopped being finite in {title}.")
-        return {"painted_loss": mean(losses)} if losses else {}
+        return {name: float(value) for name, value in self.model.get_metrics_result().items()}
+
+    def _on_replicas(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        return tf.function(lambda batch: self.strategy.run(function, (batch,)), autograph=False)
 
     def _validate(self, stage: Stage, predict: Predict) -> dict[str, float]:
         eyes = self.validation.eyes
@@ -139,9 +145,7 @@ class Trainer:
             raise Diverged(f"The predictions stopped being finite in {stage.name}.")
         return {"val_loss": cross_entropy(truth, found), "val_auc": mean_auc(truth, found)}
 
-    def _after_epoch(
-        self, state: Checkpoint, stage: Stage, fitted: keras.Model, logs: dict[str, float]
-    ) -> Checkpoint:
+    def _after_epoch(self, state: Checkpoint, stage: Stage, logs: dict[str, float]) -> Checkpoint:
         history = [*state.history, {"stage": stage.name, "epoch": state.epoch + 1, **logs}]
         weights = values_of(self.model.variables)
         # ExplAIn §4.6.2 selects by mean AUC. A validation set of one class has none.
@@ -154,7 +158,7 @@ class Trainer:
         if best_score is None or score > best_score:
             best_score, best_model, waited = score, weights if stage.patience else [], 0
         if state.epoch + 1 < stage.epochs and waited < (stage.patience or math.inf):
-            optimizer = values_of(fitted.optimizer.variables)
+            optimizer = values_of(self.model.optimizer.variables)
             return Checkpoint(
                 state.stage,
                 state.epoch + 1,

@@ -6,19 +6,22 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from fundus_tf.backbones.keras_internals import variable_index
 
+
+@keras.saving.register_keras_serializable("fundus_tf")
 class StageAdam(keras.optimizers.Adam):
-    """With a rate factor for some layers, and clipping that does not depend on the replicas."""
+    """With a rate factor for some weights, by path, and clipping that ignores the replicas."""
 
     def __init__(
-        self, rate: Any, clip_norm: float | None, rate_factors: Mapping[str, float]
+        self, clip_norm: float | None, rate_factors: Mapping[str, float], **kwargs: Any
     ) -> None:
-        super().__init__(rate)
+        super().__init__(**kwargs)
         self.clip_norm, self.rate_factors = clip_norm, dict(rate_factors)
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
-        self._factors = [self.rate_factors.get(v.path.split("/")[-2], 1.0) for v in variables]
+        self._factors = [self.rate_factors.get(variable.path, 1.0) for variable in variables]
 
     def apply(self, grads: Any, trainable_variables: Any = None) -> None:
         if self.clip_norm:  # Keras would clip each replica's share, not the whole gradient
@@ -30,5 +33,9 @@ class StageAdam(keras.optimizers.Adam):
         super().apply(grads, trainable_variables)
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        factor = self._factors[self._get_variable_index(variable)]
+        factor = self._factors[variable_index(self, variable)]
         super().update_step(gradient, variable, factor * learning_rate)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"clip_norm": self.clip_norm, "rate_factors": dict(self.rate_factors)}
+        return super().get_config() | own

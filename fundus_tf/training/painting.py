@@ -86,7 +86,10 @@ def _colours(signed: np.ndarray, field: np.ndarray, random: Generator) -> dict[s
     gain = np.clip(vessels[1] / _USUAL_VESSELS, 0.85, 1.4)
     blood = -_tinted(np.clip(vessels / min(vessels[1], -1), 0, 1.6), 0.15, random)
     pale = np.clip(disc / max(disc[1], 1), 0.1, 1.4)
-    white, yellow = random.uniform((0.3, 1, 0.6), (0.8, 1, 1.4)), random.uniform((0.25, 1, 0), (1, 1, 0.7))
+    white, yellow = (
+        random.uniform((0.3, 1, 0.6), (0.8, 1, 1.4)),
+        random.uniform((0.25, 1, 0), (1, 1, 0.7)),
+    )
     return {
         "blood": gain * blood,
         "white": gain * _tinted((pale + 2 * white) / 3, 0.15, random),

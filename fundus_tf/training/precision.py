@@ -1,4 +1,4 @@
-"""bfloat16 for wide convolutions, which it makes twice as fast on a CPU that has it."""
+"""In `train`, bfloat16 for wide convolutions, which it makes twice as fast on a CPU that has it."""
 
 import contextlib
 from collections.abc import Iterator

@@ -1,62 +1,73 @@
 """A recipe is plain data: how to build a model, and the stages that train it."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import keras
 
-from fundus_tf.datasets.sampling import Balance
 from fundus_tf.training.augment import Augmentation
+from fundus_tf.training.stage import Stage
 from fundus_tf.utils.errors import InputError
 
-
-@dataclass(frozen=True)
-class Stage:
-    name: str
-    trains: Callable[[Any], keras.Model]  # freezes what it must, and returns the model to fit
-    epochs: int
-    learning_rate: float
-    cosine: bool = False  # a short warm-up, then cosine decay
-    patience: int | None = None  # stop early and keep the best epoch; None keeps the last
-    epoch_size: int | None = None  # the most eyes in an epoch; None for all of them
-    balance: Balance = field(default_factory=Balance)
-    rate_factors: Mapping[str, float] = field(default_factory=dict)  # by layer name
-    batch_factor: int = 1  # times the recipe's batch size
-    painted: float = 0.0  # extra steps on painted lesions, for each step on real photographs
+OPTIONS = ("epochs", "batch_size", "source_weights")  # what `changed` takes beside the model's
 
 
 @dataclass(frozen=True)
 class Recipe:
-    model: Mapping[str, Any]  # arguments of the model's constructor
+    """All that `train` does but for the data and the seed.
+
+    Args:
+        model: arguments of the model's constructor.
+        stages: what to train, in order.
+        augmentation: the random changes to each image.
+        batch_size: over all devices.
+        clip_norm: the greatest length of a gradient.
+        validation_share: of the patients, where the data gives no validation set.
+        calibrate: fit the probabilities to the validation eyes at the end.
+        without_painting: the stages to run instead where lesions can't be painted.
+        source_weights: by a source's name, how much its eyes count beside the usual 1.
+    """
+
+    model: Mapping[str, Any]
     stages: tuple[Stage, ...]
     augmentation: Augmentation
     batch_size: int
     clip_norm: float | None = None
     validation_share: float = 0.1
     calibrate: bool = False
+    without_painting: tuple[Stage, ...] = ()
+    source_weights: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.batch_size < 1 or any(stage.epochs < 1 for stage in self.stages):
-            raise InputError("The batch size and the number of epochs are at least 1.")
+        counts = [self.batch_size, *(stage.epochs for stage in self.stages)]
+        if not all(isinstance(count, int) and count >= 1 for count in counts):
+            raise InputError("The batch size and the number of epochs are whole numbers from 1.")
+        if not isinstance(self.source_weights, Mapping) or not all(
+            isinstance(weight, int | float) and weight > 0
+            for weight in self.source_weights.values()
+        ):
+            raise InputError('source_weights gives sources a positive number: {"clinic": 2}.')
 
-    def changed(
-        self, epochs: int | None = None, batch_size: int | None = None, **model: Any
-    ) -> Self:
-        """A copy with other epochs per stage, another batch size, or other model arguments."""
-        stages = self.stages
-        if epochs is not None:
-            stages = tuple(dataclasses.replace(stage, epochs=epochs) for stage in stages)
-        return dataclasses.replace(
-            self,
-            model={**self.model, **model},
-            stages=stages,
-            batch_size=self.batch_size if batch_size is None else batch_size,
+    def changed(self, epochs: int | None = None, **changes: Any) -> Self:
+        """A copy with other `OPTIONS` or model arguments. `epochs` is for each stage."""
+        own = {name: changes.pop(name) for name in OPTIONS if name in changes}
+        own = {name: value for name, value in own.items() if value is not None}
+        for name in ("stages", "without_painting") if epochs is not None else ():
+            own[name] = tuple(replace(stage, epochs=epochs) for stage in getattr(self, name))
+        return replace(self, model={**self.model, **changes}, **own)
+
+    def unpainted(self) -> Self:
+        """The recipe for a model or data that painted lesions don't suit."""
+        plain = tuple(
+            replace(stage, painted=0, losses=tuple(n for n in stage.losses if n != "painted"))
+            for stage in self.stages
         )
+        return replace(self, stages=self.without_painting or plain)
 
     def describe(self) -> dict[str, Any]:
-        """As JSON values. Functions and users' own networks stand by their names."""
+        """As JSON values. Users' own networks stand by their names."""
 
         def value(item: Any) -> Any:
             if dataclasses.is_dataclass(item):
@@ -65,6 +76,6 @@ class Recipe:
                 return {key: value(part) for key, part in item.items()}
             if isinstance(item, tuple | list):
                 return [value(part) for part in item]
-            return item.name if isinstance(item, keras.Model) else getattr(item, "__name__", item)
+            return item.name if isinstance(item, keras.Model) else item
 
         return value(self)

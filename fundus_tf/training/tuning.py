@@ -2,21 +2,37 @@
 
 import numpy as np
 
+from fundus_tf.labels.labels import UNKNOWN
 from fundus_tf.metrics.calibration import platt_scaling, rescaled
 from fundus_tf.metrics.cutoffs import best_cutoffs, referral_cutoff
 from fundus_tf.models.base import LesionModel
 
 
-def tune(
-    model: LesionModel, truth: np.ndarray, found: np.ndarray, weights: np.ndarray, calibrate: bool
+def calibrate(
+    model: LesionModel, truth: np.ndarray, found: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Fit the model's probabilities, `found`, to these eyes, and return the new ones."""
+    tied, labels = model.ordered_labels, range(truth.shape[1])
+    groups = [list(labels[:tied])] * bool(tied) + [[n] for n in labels[tied:]]
+    scales, shifts = np.hstack([platt_scaling(truth[:, g], found[:, g], weights) for g in groups])
+    return rescaled(found, scales, model.rescale_logits(scales, shifts))
+
+
+def set_cutoffs(
+    model: LesionModel,
+    truth: np.ndarray,
+    found: np.ndarray,
+    weights: np.ndarray,
+    sources: np.ndarray,
 ) -> None:
-    """Set the calibration and all cut-offs, from the model's probabilities for these eyes."""
-    if calibrate:
-        pairs = zip(truth.T, found.T, strict=True)
-        scales, shifts = np.transpose([platt_scaling(t, p, weights) for t, p in pairs])
-        model.rescale_logits(scales, shifts)
-        found = rescaled(found, scales, shifts)
-    model.configure(cutoffs=best_cutoffs(truth, found, model.settings.labels.is_icdr, weights))
-    if (label := model.settings.labels.referable) is not None:
-        # Unweighted, or a small and easy source would hide the misses in a large one.
-        model.configure(referral_cutoff=referral_cutoff(truth[:, label], found[:, label]))
+    """Those of the grade, of each flag and of referral, each on the eyes whose answer is known."""
+    labels = model.settings.labels
+    steps, cutoffs = len(labels.scale), []
+    for group in [list(range(steps))] * bool(steps) + [[n] for n in range(steps, len(labels))]:
+        known = (truth[:, group] != UNKNOWN).all(1)
+        cutoffs += best_cutoffs(truth[known][:, group], found[known][:, group], weights[known])
+    model.configure(cutoffs=cutoffs)
+    if (n := labels.referable) is not None:
+        known = truth[:, n] != UNKNOWN
+        cutoff = referral_cutoff(truth[known, n], found[known, n], sources[known])
+        model.configure(referral_cutoff=cutoff)

@@ -8,12 +8,12 @@ import pandas as pd
 from fundus_tf.images.files import find_inputs
 from fundus_tf.inference.export import export
 from fundus_tf.inference.predictor import Predictor
-from fundus_tf.models.base import LesionModel
 from fundus_tf.report.result import Result
+from fundus_tf.training.dataset import FeedsItself
 from fundus_tf.workflows.predict import grade_files
 
 
-class Grader(LesionModel):
+class Grader(FeedsItself):
     """A Keras model that can also grade and explain photographs."""
 
     def explain(self, path: str | Path) -> Result:

@@ -1,33 +1,34 @@
 """The small object through which a method package gets training and loading."""
 
-import functools
-import inspect
+import numbers
+import typing
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
 import tensorflow as tf
 
-from fundus_tf.labels.labels import target
+from fundus_tf.datasets.layouts import Data, read_data
+from fundus_tf.datasets.sampling import Split
 from fundus_tf.models.base import LesionModel
-from fundus_tf.training.recipe import Recipe
+from fundus_tf.training.data import labels_to_learn
+from fundus_tf.training.recipe import OPTIONS, Recipe
 from fundus_tf.utils.errors import InputError
-
-if TYPE_CHECKING:
-    from fundus_tf.datasets.layouts import Data
-    from fundus_tf.datasets.sampling import Split
+from fundus_tf.workflows.train import run_training
 
 
 @dataclass(frozen=True)
 class Method:
+    """A model class with its recipes and its trained model."""
+
     model_class: type[LesionModel]
     recipes: Mapping[str, Recipe]
     shipped: Path
     grade_labels: tuple[str, ...] | None = None  # what to learn from graded data, if not the grades
-    finish: Callable[[Any, "Split"], None] = lambda model, validation: None
+    finish: Callable[[Any, Split], None] = lambda model, validation: None
 
     def load(self, path: str | Path | None = None) -> LesionModel:
         """Open a model file or a run's folder. With no path, the model inside the package."""
@@ -49,7 +50,7 @@ class Method:
 
     def train(
         self,
-        data: "Data",
+        data: Data,
         out: str | Path,
         recipe: str | Recipe | None = None,
         *,
@@ -58,44 +59,51 @@ class Method:
         seed: int = 0,
         cache: str | Path | None = None,
         strategy: tf.distribute.Strategy | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
         **changes: Any,
     ) -> LesionModel:
-        """Train on one or more data sets, write the run to `out`, and return the model.
+        """Train a model, and return it. The same call resumes a run that was interrupted.
 
-        `start` is a trained model to adapt: a file, a run's folder, a model, or "shipped". The
-        recipe is "adapt" with one and "fast" without, unless given.
-        `changes` may hold `epochs` (per stage), `batch_size`, and arguments of the constructor.
+        Args:
+            data: one or more label tables, public data sets, or folders named by grade.
+            out: the run's folder.
+            recipe: a name or a `Recipe`. By default "fast", or "adapt" with `start`.
+            start: a trained model to adapt: a file, a run's folder, a model, or "shipped".
+            labels: what to learn. By default the grade and every flag that the data has.
+            seed: decides the split, the first weights, the order and the augmentation.
+            cache: a folder of prepared images to share between runs.
+            strategy: by default all GPUs, or the cluster in TF_CONFIG.
+            callbacks: Keras callbacks. They see all the stages as one `fit`.
+            changes: `epochs` (per stage), `batch_size`, `source_weights`, and arguments of the
+                model's constructor.
         """
-        from fundus_tf.datasets.layouts import read_data
-        from fundus_tf.workflows.train import run_training
-
-        if start and (
-            fixed := set(changes) - {"epochs", "batch_size"} | {"labels" for _ in labels or ()}
-        ):
+        if start and (fixed := set(changes) - set(OPTIONS) | {"labels" for _ in labels or ()}):
             raise InputError(
                 f"An adapted model keeps its network and labels. Leave out {min(fixed)}."
             )
         if recipe == "adapt" and not start:
             raise InputError("The recipe adapt needs a trained model to start from.")
-        recipe = self.recipe(recipe or ("adapt" if start else "fast")).changed(**changes)
-        known = set(inspect.signature(self.model_class.__init__).parameters)
-        known -= {"self", "kwargs", "image_labels"}
-        if unknown := set(recipe.model) - known:
-            raise InputError(f"No option {min(unknown)!r}. There are: {', '.join(sorted(known))}.")
+        chosen = self.recipe(recipe or ("adapt" if start else "fast")).changed(**changes)
+        _check_arguments(self.model_class, chosen.model)
         dataset = read_data(data)
-        if not labels and all(target(e.labels, "dr") >= 0 for e in dataset.examples if e.labels):
-            labels = self.grade_labels
+
+        def build() -> LesionModel:
+            if not start:
+                learnt = labels_to_learn(dataset, labels, self.grade_labels)
+                return self.model_class(image_labels=learnt, **chosen.model)
+            return self._copy(start)
+
         return run_training(
-            self.model_class,
-            self.finish,
+            build,
             dataset,
             Path(out),
-            recipe,
-            labels,
-            seed,
-            Path(cache) if cache else None,
-            strategy,
-            functools.partial(self._copy, start) if start else None,
+            chosen,
+            finish=self.finish,
+            seed=seed,
+            cache=Path(cache) if cache else None,
+            strategy=strategy,
+            is_adapted=bool(start),
+            callbacks=callbacks or (),
         )
 
     def _copy(self, start: str | Path | LesionModel) -> LesionModel:
@@ -105,15 +113,28 @@ class Method:
         copy.set_weights(start.get_weights())
         return copy
 
-    def evaluate(
-        self, model: LesionModel, data: "Data", out: str | Path, **options: Any
-    ) -> dict[str, Any]:
-        """See `fundus_tf.evaluation.run.evaluate`, whose libraries are slow to import."""
-        from fundus_tf.workflows.evaluate import evaluate
-
-        return evaluate(model, data, out, **options)
-
     def recipe(self, recipe: str | Recipe) -> Recipe:
+        """One of `recipes` by its name. The user's own is returned as it is."""
         if isinstance(recipe, str) and recipe not in self.recipes:
             raise InputError(f"No recipe {recipe!r}. Use {', '.join(self.recipes)}.")
         return self.recipes[recipe] if isinstance(recipe, str) else recipe
+
+
+def _check_arguments(model_class: type, arguments: Mapping[str, Any]) -> None:
+    """They may come from a command line, where nothing has checked their names or types."""
+    hints = typing.get_type_hints(model_class.__init__)  # type: ignore[misc]
+    known = set(hints) - {"kwargs", "image_labels", "return"}
+    for name, value in arguments.items():
+        if name not in known:
+            raise InputError(f"No option {name!r}. There are: {', '.join(sorted(known))}.")
+        kinds = typing.get_args(hints[name]) or [hints[name]]
+        if not any(_fits(value, kind) for kind in kinds):
+            expected = getattr(hints[name], "__name__", hints[name])
+            raise InputError(f"{name} takes {expected}, not {value!r}.")
+
+
+def _fits(value: Any, kind: Any) -> bool:
+    if typing.get_origin(kind) is typing.Literal:
+        return value in typing.get_args(kind)
+    kind = {int: numbers.Integral, float: numbers.Real}.get(kind, typing.get_origin(kind) or kind)
+    return isinstance(value, kind)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import keras
+import numpy as np
 import pandas as pd
 import tensorflow as tf
 
@@ -16,11 +17,12 @@ from fundus_tf.metrics.image_level import mean_auc
 from fundus_tf.models.base import LesionModel
 from fundus_tf.report.plots import plot_history
 from fundus_tf.training.checkpoint import Checkpoint, restore
-from fundus_tf.training.data import common_labels, prepare_data
+from fundus_tf.training.data import prepare_data
 from fundus_tf.training.distribute import all_agree, default_strategy, is_chief
+from fundus_tf.training.feed import can_paint
 from fundus_tf.training.loop import Diverged, Trainer
 from fundus_tf.training.recipe import Recipe
-from fundus_tf.training.tuning import tune
+from fundus_tf.training.tuning import calibrate, set_cutoffs
 from fundus_tf.utils.errors import InputError
 from fundus_tf.utils.progress import say
 from fundus_tf.utils.run_folder import check_same_run, claimed
@@ -32,36 +34,45 @@ _OUTPUTS = (MODEL, CHECKPOINT, LAST_GOOD, *_RECORDS)
 
 
 def run_training(
-    build: Callable[..., LesionModel],
-    finish: Callable[[LesionModel, Split], None],
+    build: Callable[[], LesionModel],
     dataset: Dataset,
     out: Path,
     recipe: Recipe,
-    labels: Sequence[str] | None,
-    seed: int,
-    cache: Path | None,
-    strategy: tf.distribute.Strategy | None,
-    start: Callable[[], LesionModel] | None = None,
+    *,
+    finish: Callable[[LesionModel, Split], None] = lambda model, validation: None,
+    seed: int = 0,
+    cache: Path | None = None,
+    strategy: tf.distribute.Strategy | None = None,
+    is_adapted: bool = False,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> LesionModel:
-    """`start` gives a trained model to carry on from, in place of a new one from `build`."""
+    """Train the model that `build` gives, and let `finish` complete it before it is saved."""
     strategy = strategy or default_strategy()  # before any other use of TensorFlow
     if recipe.batch_size % strategy.num_replicas_in_sync:
         raise InputError(f"The batch size must be a multiple of {strategy.num_replicas_in_sync}.")
     keras.utils.set_random_seed(seed)
     with strategy.scope():
-        model = (
-            start() if start else build(image_labels=common_labels(dataset, labels), **recipe.model)
-        )
-    labels = common_labels(dataset, model.settings.labels)
+        model = build()
+    labels = model.settings.labels
     untouched = model.get_config()  # stages freeze layers, which the saved model should not keep
     command = f"{model.method_name} train"
     run = {"command": command, "recipe": recipe.describe(), "labels": labels, "seed": seed}
-    run["start"] = model.identity() if start else None
+    run["start"] = model.identity() if is_adapted else None
     check_same_run(out, run, _OUTPUTS)  # early, since preparing the data can take long
     data = prepare_data(
         dataset, labels, model.preparation, cache or out / "cache", recipe.validation_share, seed
     )
-    trainer = Trainer(model, recipe, data.split(TRAIN), data.split(VALIDATION), strategy, seed)
+    train, validation = (
+        data.split(name, source_weights=recipe.source_weights) for name in (TRAIN, VALIDATION)
+    )
+    if unknown := set(recipe.source_weights) - set(train.sources):
+        raise InputError(
+            f"No source {min(unknown)!r}. There are: {', '.join(np.unique(train.sources))}."
+        )
+    if any(stage.painted for stage in recipe.stages) and not can_paint(model, train):
+        say("Lesions can't be painted for this model and data, so the recipe goes without them.")
+        recipe = recipe.unpainted()
+    trainer = Trainer(model, recipe, train, validation, strategy, seed, callbacks)
     run["data"] = data.identity()
     check_same_run(out, run, _OUTPUTS)
 
@@ -114,10 +125,12 @@ def run_training(
 def _tune(model: LesionModel, trainer: Trainer) -> float:
     """Fit the finished model to all validation eyes, and give its mean AUC on them."""
     split, recipe = trainer.validation, trainer.recipe
-    probabilities = trainer.predictor(trainer.model)(split, range(len(split.entries)))
+    probabilities = trainer.predictor()(split, range(len(split.entries)))
     truth, found = (worst_per_eye(values, split.eyes) for values in (split.targets, probabilities))
     weights = split.eye_weights(Balance(sources=min(recipe.stages[-1].balance.sources, 1)))
-    tune(model, truth, found, weights, recipe.calibrate)
+    if recipe.calibrate:
+        found = calibrate(model, truth, found, weights)
+    set_cutoffs(model, truth, found, weights, split.sources)
     return mean_auc(truth, found)
 
 
