@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fundus_tf.datasets.examples import TEST, TRAIN, Dataset, Example
 from fundus_tf.datasets.locate import Locator
+from fundus_tf.datasets.reading import Reading
 from fundus_tf.datasets.sheets import read_sheet
 from fundus_tf.datasets.tables import read_examples
 
@@ -27,16 +28,18 @@ HELD_OUT_TWINS = frozenset(f"IDRiD_{number:03}" for number in (
 
 
 def is_grading_table(path: Path) -> bool:
+    """Whether this is one of the two tables of "B. Disease Grading"."""
     return "IDRiD_Disease Grading" in path.name
 
 
-def read_grading(table: Path) -> Dataset:
+def read_grading(reading: Reading, table: Path) -> Dataset:
     """The two sets reuse file names, so each table is held to its own folder."""
     is_test = "Testing" in table.name
     folder = "b. Testing Set" if is_test else "a. Training Set"
     locator = Locator(table.parent.parent / "1. Original Images" / folder)
-    listed = read_examples(read_sheet(table), locator, SOURCE, TEST if is_test else TRAIN)
-    dataset = Dataset(left_out=listed.left_out)
+    sheet = read_sheet(table).without("risk of macular edema")
+    listed = read_examples(reading, sheet, locator, SOURCE, TEST if is_test else TRAIN)
+    dataset = Dataset([], listed.left_out, listed.ungradable)
     for example in listed.examples:
         if not is_test and example.path.stem in HELD_OUT_TWINS:
             dataset.left_out.append((str(example.path), "also among IDRiD's held-out photographs"))

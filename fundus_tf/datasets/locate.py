@@ -1,9 +1,10 @@
 """Finding the file that a table's cell names."""
 
 import functools
+import os
 import unicodedata
 from collections import defaultdict
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePath, PureWindowsPath
 
 from fundus_tf.images.files import PICTURE_SUFFIXES, files_under, is_picture
 from fundus_tf.utils.errors import InputError
@@ -18,31 +19,52 @@ class Locator:
     def find(self, written: str, beside: Path) -> Path | None:
         """The picture meant by `written`, in a table that lies in the folder `beside`."""
         direct = beside / written.replace("\\", "/")
-        if len(direct.name.encode()) < 256 and direct.is_file():
+        if os.path.isfile(direct):  # noqa: PTH113, pathlib raises on a name that is too long
             return direct
         name = PureWindowsPath(_fold(written))
-        stem = name.stem if name.suffix in PICTURE_SUFFIXES else name.name
 
-        def agreement(path: Path) -> tuple[int, bool, bool]:
-            shared = sum(_fold(part) in name.parts[:-1] for part in path.parent.parts)
-            return shared, _fold(path.name) == name.name, path.is_relative_to(beside)
+        def agreement(path: Path) -> tuple[bool, int, bool, bool]:
+            depth = len(_folders(path.relative_to(self.root))) if name.anchor else 0
+            same_name = _fold(path.name) == name.name
+            in_place = len(name.parts) > 1 and _folders(path) == _folders(direct)
+            return in_place, depth, same_name, path.is_relative_to(beside)
 
-        candidates = sorted(self._by_stem.get(stem, ()), key=agreement, reverse=True)
+        named = self._by_stem.get(_stem(name), ())
+        candidates = [path for path in named if self._in_named_folder(path, name, direct)]
+        candidates.sort(key=agreement, reverse=True)
         if len(candidates) > 1 and agreement(candidates[0]) == agreement(candidates[1]):
             raise InputError(
                 f"{written!r} could be {candidates[0]} or {candidates[1]}. Give its full path."
             )
-        # test/7.jpg must not stand in for a missing train/7.jpg.
-        if candidates and len(name.parts) == 2 and not agreement(candidates[0])[0]:
-            return None if (beside / written.replace("\\", "/")).parent.is_dir() else candidates[0]
         return candidates[0] if candidates else None
+
+    def _in_named_folder(self, path: Path, name: PureWindowsPath, direct: Path) -> bool:
+        """clinicA/2024/1.jpg must not stand in for a missing clinicB/2024/1.jpg."""
+        found, written, home = _folders(path), _folders(name), _folders(direct)
+        if not written or found == home:
+            return True
+        if os.path.isdir(direct.parent):  # noqa: PTH112
+            # Archives often unpack into train/train.
+            return found == (*home, home[-1])
+        if name.anchor:  # from another computer: it must end with the whole path from the root
+            own = _folders(path.relative_to(self.root)) or found[-1:]
+            return written[-len(own) :] == own
+        return found[-len(written) :] == written
 
     @functools.cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
         for path in filter(is_picture, files_under(self.root) if self.root.is_dir() else ()):
-            index[_fold(path.stem)].append(path)
+            index[_stem(path)].append(path)
         return index
+
+
+def _stem(path: PurePath) -> str:
+    return _fold(path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name)
+
+
+def _folders(path: PurePath) -> tuple[str, ...]:
+    return PurePath(_fold(os.path.normpath(path.parent.as_posix()))).parts
 
 
 def _fold(name: str) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from fundus_tf.datasets import idrid
 from fundus_tf.datasets.examples import TEST, TRAIN, VALIDATION, Dataset, Example
 from fundus_tf.datasets.locate import Locator
-from fundus_tf.datasets.sheets import Sheet
-from fundus_tf.datasets.tables import Cells
+from fundus_tf.datasets.reading import Reading
+from fundus_tf.datasets.sheets import Row, Sheet
 from fundus_tf.datasets.vocabulary import parse_grade
 
 # Data sets that number their own patients: their patient 7 is not anyone else's patient 7.
@@ -36,7 +36,7 @@ def recognise(sheet: Sheet, locator: Locator) -> tuple[Sheet, Locator, str, str]
     if name == "trainLabels.csv":
         return sheet, within("train"), "EyePACS", TRAIN
     if name == "retinopathy_solution.csv":
-        return sheet, within("test"), "EyePACS", TEST
+        return sheet.without("usage"), within("test"), "EyePACS", TEST
     if "left eye dr level" in columns and "image id" in columns:
         split = VALIDATION if "validation" in name else TRAIN
         return _rewritten(sheet, _deepdrid_row), locator, "DeepDRiD", split
@@ -51,7 +51,7 @@ def recognise(sheet: Sheet, locator: Locator) -> tuple[Sheet, Locator, str, str]
     return None
 
 
-def read_e_ophtha(files: Sequence[Path]) -> Dataset:
+def read_e_ophtha(reading: Reading, files: Sequence[Path]) -> Dataset:
     """e-ophtha MA (Decencière et al. 2013): a folder per visit, with or without lesions."""
     masks = {path.stem: path for path in files if path.parent.parent.name == "Annotation_MA"}
     dataset = Dataset()
@@ -62,23 +62,24 @@ def read_e_ophtha(files: Sequence[Path]) -> Dataset:
             labels = {"dr": int(kind == "MA")}
             dataset.examples.append(Example(path, labels, "e-ophtha", visit, masks=lesions))
         elif kind == "MA":
+            reading.listed.add(path)
             dataset.left_out.append((str(path), "mask not found"))
     return dataset
 
 
-def _rewritten(sheet: Sheet, rewrite: Callable[[Cells], Cells]) -> Sheet:
+def _rewritten(sheet: Sheet, rewrite: Callable[[Row], Row]) -> Sheet:
     rows = [(number, rewrite(row)) for number, row in sheet.rows]
     return Sheet(sheet.path, {name: name for name in rows[0][1]}, rows) if rows else sheet
 
 
-def _deepdrid_row(row: Cells) -> Cells:
+def _deepdrid_row(row: Row) -> Row:
     # Some names give the wrong eye; the filled column is right.
     eye = "left" if row["left eye dr level"] else "right"
     grade = row[f"{eye} eye dr level"]
     return {"image": row["image id"], "grade": grade, "patient": row["patient id"], "eye": eye}
 
 
-def _odir_row(row: Cells) -> Cells:
+def _odir_row(row: Row) -> Row:
     eye = "left" if "left" in row["filename"] else "right"
     # The full-width comma turns into a question mark in some copies.
     keywords = re.split("[,\uff0c?]", row[f"{eye} diagnostic keywords"])
@@ -96,12 +97,12 @@ def _odir_grade(keyword: str) -> int | None:
     return parse_grade(keyword) if "retinopathy" in keyword else None
 
 
-def _messidor_row(row: Cells) -> Cells:
+def _messidor_row(row: Row) -> Row:
     grade = _MESSIDOR_ERRATA.get(Path(row["image name"]).stem, row["retinopathy grade"])
     return {"image": row["image name"], "messidor grade": grade}
 
 
-def _messidor2_row(row: Cells) -> Cells:
+def _messidor2_row(row: Row) -> Row:
     grade = row.get("adjudicated dr grade", row.get("diagnosis", ""))
     image = row.get("image id", row.get("id code", ""))
-    return {"image": image, "icdr grade": grade if row["adjudicated gradable"] != "0" else ""}
+    return {"image": image, "icdr grade": grade, "gradable": row["adjudicated gradable"]}

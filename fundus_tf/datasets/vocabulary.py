@@ -30,23 +30,28 @@ COLUMNS = _meanings(
         "eye": "eye, side, laterality",
         "split": "split, set, subset, partition",
         "source": "source, data set, dataset",
+        "gradable": "gradable, gradeable, is gradable",
+        "ungradable": "ungradable, ungradeable",
     }
 )
 VAGUE_GRADE_COLUMNS = ("label", "class", "target", "dr")  # a grade, unless all are 0 or 1
 
-_GRADES = _meanings(
+_GRADES = _meanings(  # each list ends with the folder's name in RETFound's splits
     {
-        0: "no, none, normal, healthy, no apparent, nodr",
-        1: "mild",
-        2: "moderate",
-        3: "severe, very severe",
-        4: "pdr, proliferative, proliferate",
+        0: "no, none, normal, healthy, no apparent, nodr, anodr",
+        1: "mild, bmilddr",
+        2: "moderate, cmoderatedr",
+        3: "severe, very severe, dseveredr",
+        4: "pdr, proliferative, proliferate, eproliferativedr",
     }
 )
 _GRADE_FILLER = re.compile(r"\b(non ?proliferative|npdr|dr|diabetic|retinopathy|grade|level)\b")
-NO_VALUE = ("", "na", "n a", "nan", "null", "ungradable", "ungradeable")
+NO_VALUE = ("", "na", "n a", "nan", "null")
+UNGRADABLE = ("u", "ungradable", "ungradeable", "not gradable")
+NO_LABEL = (*NO_VALUE, *UNGRADABLE, "unknown")
 FLAGS = _meanings({0: "0, no, n, false", 1: "1, yes, y, true"})
-EYES = _meanings({"left": "left, l, os, le, left eye", "right": "right, r, od, re, right eye"})
+GRADABLE = FLAGS | {"gradable": 1, "gradeable": 1} | dict.fromkeys(UNGRADABLE, 0)
+EYES = _meanings({"left": "left, l, os, oi, le, left eye", "right": "right, r, od, re, right eye"})
 SPLITS = _meanings(
     {
         TRAIN: "train, training, training set",
@@ -54,6 +59,10 @@ SPLITS = _meanings(
         TEST: "test, testing, test set, testing set, holdout",
     }
 )
+_ANY_CASE = re.IGNORECASE | re.ASCII
+_ENDS_WITH_EYE = re.compile(r"(.+?)[_ -](left|right|os|od|l|r)(?:[_ -]?\d+)?", _ANY_CASE)
+_EYE_WORD = re.compile(r"[_ -](left|right|os|oi|od|le|re)(?![a-z])", _ANY_CASE)
+_HOLDS_EYE = re.compile(f"(.+?){_EYE_WORD.pattern}", _ANY_CASE)
 
 
 def whole(text: str) -> str:
@@ -76,7 +85,12 @@ def parse_grade(text: str) -> int | None:
     return said.pop() if len(said) == 1 else None
 
 
-def patient_and_eye(path: PurePath) -> tuple[str, str]:
-    """From a name such as 16_left.jpeg, 16_OD_2.png or 16_l1.jpg; else two empty strings."""
-    match = re.fullmatch(r"(.+?)[_ -](left|right|os|od|l|r)(?:[_ -]?\d+)?", path.stem.casefold())
-    return (match[1], EYES[match[2]]) if match else ("", "")
+def patient_and_eye(path: PurePath, loosely: bool = False) -> tuple[str, str]:
+    """From a name such as 16_left.jpeg, 16_OD_2.png or 16_l1.jpg; else two empty strings.
+
+    `loosely` also reads names that go on after the eye, such as P900_OS_macula.jpg.
+    """
+    match = _ENDS_WITH_EYE.fullmatch(path.stem)
+    if loosely and (sides := {EYES[word.lower()] for word in _EYE_WORD.findall(path.stem)}):
+        match = _HOLDS_EYE.match(path.stem) if len(sides) == 1 else None
+    return (match[1], EYES[match[2].lower()]) if match else ("", "")

@@ -1,16 +1,19 @@
 """Finding pictures in folders."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 from fundus_tf.utils.errors import InputError
-from fundus_tf.utils.run_folder import RUN_FILE
+from fundus_tf.utils.run_folder import RUN_FILE, outputs_in
 
 Inputs = dict[str, Path]  # by the name that the outputs use
 
 # Any other file in a folder gets a row, so a picture in a format we can't read is not overlooked.
 _PAPERWORK = (".csv", ".tsv", ".xls", ".xlsx", ".txt", ".md", ".json", ".xml", ".html", ".log")
+_PAPERWORK_NAMES = ("DICOMDIR", "README", "LICENSE", "LICENCE")
+_EXTENSION = re.compile(r"\.\d?[a-z][a-z0-9]{0,6}", re.IGNORECASE)
 
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".ppm"}
@@ -24,38 +27,43 @@ def find_inputs(paths: str | Path | Sequence[str | Path]) -> Inputs:
     given = [Path(os.path.abspath(path)) for path in listed]  # noqa: PTH100, links keep their names
     files = []
     for path in given:
-        found = outside_runs(list(files_under(path)), path) if path.is_dir() else []
-        files += (
-            [f for f in found if f.suffix.lower() not in _PAPERWORK] if path.is_dir() else [path]
-        )
+        files += [f for f in files_under(path) if not is_paperwork(f)] if path.is_dir() else [path]
     if not any(map(os.path.lexists, files)):
         raise InputError(f"Found no photographs at {', '.join(map(str, listed))}.")
     root = os.path.commonpath([path if path.is_dir() else path.parent for path in given])
     return {file.relative_to(root).as_posix(): file for file in files}
 
 
-def files_under(folder: Path) -> Iterator[Path]:
-    """Every file, in a fixed order, through links, without what operating systems leave around."""
-    seen = set()
+def files_under(folder: Path, subfolders: Container[str] | None = None) -> Iterator[Path]:
+    """The user's files, in a fixed order and through links; perhaps only from some `subfolders`.
+
+    What operating systems leave around is skipped, and so are the outputs of our own runs.
+    """
+    seen, outputs = set(), set[Path]()
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
         if (real := os.path.realpath(parent)) in seen:
             folders.clear()
             continue
+        if subfolders is not None and not seen:
+            folders[:] = [name for name in folders if name in subfolders]
         seen.add(real)
-        folders[:] = sorted(filter(_is_users, folders))
-        yield from (Path(parent, name) for name in sorted(filter(_is_users, names)))
-
-
-def outside_runs(files: list[Path], folder: Path) -> list[Path]:
-    """Drop the outputs of our own runs, which users often keep beside their photographs."""
-    runs = {path.parent for path in files if path.name == RUN_FILE}
-    if folder in runs:  # the outputs were written among the photographs
-        runs = runs - {folder} | {folder / "maps"}
-    return [path for path in files if not runs or runs.isdisjoint(path.parents)]
+        if RUN_FILE in names:
+            outputs |= outputs_in(Path(parent))
+        folders[:] = sorted(n for n in filter(_is_users, folders) if Path(parent, n) not in outputs)
+        files = (Path(parent, name) for name in sorted(filter(_is_users, names)))
+        yield from (file for file in files if file not in outputs)
 
 
 def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURE_SUFFIXES
+    """By its name. Archives name DICOM files like IM0001 or 1.2.840.10008, with no extension."""
+    return path.suffix.lower() in PICTURE_SUFFIXES or not (
+        _EXTENSION.fullmatch(path.suffix) or is_paperwork(path)
+    )
+
+
+def is_paperwork(path: Path) -> bool:
+    """Whether the name is that of a table, a note or an index."""
+    return path.suffix.lower() in _PAPERWORK or path.name.upper() in _PAPERWORK_NAMES
 
 
 def _is_users(name: str) -> bool:

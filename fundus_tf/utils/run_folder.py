@@ -56,3 +56,8 @@ def check_same_run(folder: Path, run: dict[str, Any], outputs: Sequence[str]) ->
             )
     elif present:
         raise InputError(f"{folder / present[0]} is not from this run. Choose another folder.")
+
+
+def outputs_in(folder: Path) -> set[Path]:
+    """What a run wrote in `folder`."""
+    return {folder / name for name in ("maps", "cache", "split.csv", "predictions.csv", "eyes.csv")}

@@ -12,6 +12,7 @@ from fundus_tf.datasets.duplicates import duplicate_pairs
 from fundus_tf.datasets.examples import Example
 from fundus_tf.datasets.splits import assign_splits
 from fundus_tf.images.prepare import Preparation
+from fundus_tf.labels.labels import ICDR_LABELS, at_least
 from tests.pictures import other_eye, save
 
 PREPARATION = Preparation("fundus", 224)
@@ -96,3 +97,17 @@ def test_the_cache_follows_the_file_and_the_settings(tmp_path):
         save(path, other_eye(1)), ns=(stat.st_atime_ns, stat.st_mtime_ns)
     )  # same size and date
     assert cached([path], PREPARATION, cache)[0].content != first.content
+
+
+def test_flags_and_unknown_cells_are_stratified():
+    kinds = [{"dr": 1}, {"dme": 1}, {"dr": 1, "dme": 0}, {"dme": 0, "dr": 1}]
+    splits = assign_splits([Example(Path(), kinds[n % 4]) for n in range(40)], [], 0.2, 0)
+    assert [splits[n::4].count("validation") for n in (0, 1)] == [2, 2]
+    assert splits.count("validation") == 8
+
+
+def test_a_flag_beside_the_grade_leaves_the_split_as_it_was():
+    for flags in ({}, {"dme": 1}):
+        labels = [{**at_least(ICDR_LABELS, n % 3), **(flags if n % 2 else {})} for n in range(30)]
+        splits = assign_splits([Example(Path(), cells) for cells in labels], [], 0.2, 0)
+        assert [n for n in range(30) if splits[n] == "validation"] == [7, 12, 14, 17, 18, 28]
