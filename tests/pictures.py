@@ -10,9 +10,12 @@ from skimage.data import retina as full_retina
 
 import explain_tf
 import eyewes_tf
+from fundus_tf.datasets.layouts import read_data
 from fundus_tf.training.augment import Augmentation
+from fundus_tf.training.data import labels_to_learn
 from fundus_tf.training.recipe import Recipe
 from fundus_tf.training.stage import Stage
+from fundus_tf.workflows.train import run_training
 
 SIZE = 32
 
@@ -84,29 +87,24 @@ def tiny_eyewes(size=SIZE, **options):
     return eyewes_tf.EyeWeS(tiny_backbone(size), "second", **options)
 
 
-def everything(model):
-    return model
-
-
 def tiny_typed(**options):
-    return tiny_explain(maps=6, typed_maps=True, **options)
+    return tiny_explain(maps=6, typed_maps=True, ordered_rules=True, **options)
 
 
 def tiny_recipe(epochs=2, rate=1e-2, patience=5, painted=0):
+    parts, losses = explain_tf.ExplAIn.part_names, explain_tf.ExplAIn.default_losses
+    more = ("painted", "healthy", "proliferation") if painted else ()
     stages = (
-        Stage("first", everything, 1, 1e-2, cosine=True),
-        Stage("second", everything, epochs, rate, patience=patience, painted=painted),
+        Stage("first", parts, losses, 1, 1e-2, cosine=True),
+        Stage("second", parts, losses + more, epochs, rate, patience=patience, painted=painted),
     )
     return Recipe({}, stages, Augmentation(), batch_size=4, clip_norm=0.1, validation_share=0.3)
 
 
-def train_tiny(data, out, recipe=None, build=tiny_explain, **options):
+def train_tiny(data, out, recipe=None, build=tiny_explain, labels=None, **options):
     """`METHOD.train` with a network that traces in a moment."""
-    from fundus_tf.datasets.layouts import read_data
-    from fundus_tf.workflows.train import run_training
-
-    defaults = {"labels": None, "seed": 0, "cache": None, "strategy": None}
-    options = defaults | {"finish": explain_tf.METHOD.finish} | options
+    dataset, options = read_data(data), {"finish": explain_tf.METHOD.finish} | options
+    labels = labels_to_learn(dataset, labels)
     return run_training(
-        build, dataset=read_data(data), out=out, recipe=recipe or tiny_recipe(), **options
+        lambda: build(image_labels=labels), dataset, out, recipe or tiny_recipe(), **options
     )

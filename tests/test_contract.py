@@ -18,6 +18,10 @@ def build(request):
     return lambda: request.param(image_labels=["red", "blue"], preparation="plain")
 
 
+def as_dataset(*arrays):
+    return (tf.data.Dataset.from_tensor_slices(arrays if arrays[1:] else arrays[0]).batch(4),)
+
+
 class Batches(keras.utils.PyDataset):
     def __len__(self):
         return 2
@@ -139,3 +143,54 @@ def test_load_names_what_is_wrong(tmp_path):
     config["settings"]["format_version"] += 1
     with pytest.raises(InputError, match="newer release"):
         explain_tf.ExplAIn.from_config(config)
+
+
+@pytest.mark.parametrize("jit", [False, True])
+@pytest.mark.parametrize("wrap", [lambda *arrays: arrays, as_dataset], ids=["arrays", "tf.data"])
+def test_other_scales_of_images_and_labels_are_refused(build, wrap, jit):
+    model = build()
+    model.compile(jit_compile=jit)
+    before = model.get_weights()
+    with pytest.raises(InputError, match="0 to 255"):
+        model.predict(*wrap(IMAGES / 255), verbose=0)
+    with pytest.raises(InputError, match="0 to 255"):
+        model.fit(*wrap(IMAGES / 255, LABELS), verbose=0)
+    for grades in (4 * LABELS, LABELS[:, 0]):
+        with pytest.raises(InputError, match="Labels are 0 or 1"):
+            model.fit(*wrap(IMAGES, grades), verbose=0)
+    assert all(map(np.array_equal, before[-2:], model.get_weights()[-2:]))
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_an_unknown_label_adds_nothing_to_the_loss_or_a_metric(build, jit):
+    model = build()
+    model.compile(metrics=[keras.metrics.AUC(name="auc")], jit_compile=jit)
+    half = np.where(np.arange(8)[:, None] < 4, LABELS, -1)
+    ours, known = (
+        model.evaluate(IMAGES[:n], half[:n], verbose=0, return_dict=True) for n in (8, 4)
+    )
+    name = "primary_loss" if "primary_loss" in ours else "loss"
+    assert (2 * ours[name], ours["auc"]) == pytest.approx((known[name], known["auc"]), rel=1e-4)
+
+    last = getattr(model, "rule", None) or model.head.layers[-1]
+    before = last.bias.numpy()
+    model.train_on_batch(IMAGES, np.stack([LABELS[:, 0], -np.ones(8)], 1))
+    assert (last.bias.numpy() != before).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    "frozen", [lambda m: m, *(lambda m, n=n: list(m.parts.values())[n] for n in (0, -1))]
+)
+def test_what_is_frozen_stays_so_in_the_file(build, frozen, tmp_path):
+    model = build()
+    frozen(model).trainable = False
+    model.save(tmp_path / "m.keras")
+    loaded = keras.saving.load_model(tmp_path / "m.keras")
+    assert not frozen(loaded).trainable
+    assert [w.trainable for w in loaded.weights] == [w.trainable for w in model.weights]
+
+
+def test_a_format_that_would_not_load_is_not_written(build, tmp_path):
+    with pytest.raises(InputError, match=r"\.keras"):
+        build().save(tmp_path / "m.h5")
+    assert not list(tmp_path.iterdir())

@@ -189,12 +189,12 @@ def test_another_scale_or_missing_data_is_refused_before_training(paper, downloa
     assert not list(tmp_path.iterdir())
 
 
-def test_at_small_scale_the_rivals_start_from_one_judge(downloads, tmp_path):
+def test_at_small_scale_the_rivals_start_from_one_classifier(downloads, tmp_path):
     scale = SMALL.changed(epochs=1, image_size=32)
     study = Study(scale, read_data(downloads / "idrid").examples, tmp_path, 0)
     (run,) = candidates(scale, Kind.CAM)
-    judge, child = study.model(run.parent(scale)), study.model(run)
-    for a, b in zip(judge.encoder.get_weights(), child.encoder.get_weights(), strict=True):
+    classifier, child = study.model(run.parent(scale)), study.model(run)
+    for a, b in zip(classifier.encoder.get_weights(), child.encoder.get_weights(), strict=True):
         np.testing.assert_array_equal(a, b)
     assert [e.path.stem for e in study.selected(Role.MASKS)] == ["IDRiD_30", "IDRiD_54"]
 

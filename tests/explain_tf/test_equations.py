@@ -3,9 +3,13 @@
 import keras
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from scipy.special import expit, softmax
 
 from explain_tf import lesion_types, losses
+from explain_tf.layers import SquaredDense
 from tests.pictures import planted, tiny_explain
 
 IMAGES, LABELS, _ = planted(4)
@@ -70,7 +74,7 @@ def test_the_occluded_pass_leaves_batch_norm_alone():
         np.testing.assert_allclose(ours.numpy(), once.numpy(), atol=1e-6)
 
 
-def test_the_fast_recipes_losses():
+def test_local_occlusion_and_distillation():
     model = tiny_explain(image_labels=2, local_occlusion=True, distillation=0.25)
     model.compile()
     maps, (kernel, bias) = (
@@ -100,22 +104,42 @@ def test_marking_is_cheap_only_where_a_diseased_image_stands_out():
     assert (cost(50, 1, 0), cost(50, 0, 1)) == (3, 0)
 
 
+@given(
+    arrays("f", (6, 5), elements=st.floats(-8, 8, width=32)),
+    arrays("f", (3, 5), elements=st.floats(0, 1, width=32)),
+)
+def test_ordered_rules_never_rise_with_the_grade_whatever_their_weights(weights, peaks):
+    rule = SquaredDense(5, ordered=4)
+    rule.build((None, 5))
+    rule.set_weights([weights[:5], weights[5]])
+    assert (np.diff(np.array(rule.logits(peaks))[:, :4]) <= 0).all()
+    assert (np.array(rule.clue_strengths(peaks)) >= 0).all()
+    np.testing.assert_allclose(
+        rule.rules()[0][:, 4], weights[:5, 4] ** 2, atol=1e-30
+    )  # a flag is free
+
+
 def test_painted_lesions_belong_to_the_outer_maps():
-    lesions = np.arange(5).reshape(1, 1, 5)
+    def loss(channels, lesions=range(6)):
+        maps = np.eye(7, dtype="f")[None, None, channels]
+        return float(lesion_types.painted_loss(maps, np.array([[lesions]]))[0])
 
-    def loss(channels):
-        return float(
-            lesion_types.painted_loss(np.eye(7, dtype="f")[None, None, channels], lesions)[0]
-        )
-
-    assert loss([0, 1, 2, 5, 6]) == pytest.approx(0, abs=1e-5)
-    assert min(loss([0, 2, 1, 5, 6]), loss([0, 1, 2, 3, 6]), loss([4, 1, 2, 5, 6])) > 10
+    assert loss([0, 1, 2, 4, 5, 6]) == pytest.approx(0, abs=1e-4)
+    assert min(loss([0, 2, 1, 4, 5, 6]), loss([0, 1, 2, 3, 5, 6]), loss([4, 1, 2, 4, 5, 6])) > 10
+    assert loss([3] * 6, [-1] * 6) == 0
 
 
-@pytest.mark.parametrize(("maps", "guided"), [(3, 0), (5, 0), (6, 1), (7, 2), (12, 4)])
-def test_the_free_maps_follow_the_last_labels(maps, guided):
-    values = softmax(np.random.default_rng(0).normal(size=(1, 4, 4, maps)), -1).astype("f")
-    labels, peaks = np.float32([[1, 1, 1, 0]]), values.max((0, 1, 2))
-    expected = sum(cross_entropy(labels[0, -n], peaks[-2 - n]) for n in range(1, guided + 1))
-    found = float(lesion_types.guidance_loss(values, labels)[0])
-    assert found == pytest.approx(0.2 * expected, rel=1e-4)
+def test_only_a_healthy_eye_pays_for_a_finding():
+    cells = np.zeros((4, 3, 3, 6), "f")
+    cells[1:, 0, 0, 2] = 0.9
+    labels = np.float32([[0, 0], [0, -1], [1, 0], [-1, -1]])
+    clean, marked, *others = np.array(lesion_types.healthy_loss(cells, labels))
+    assert marked > clean + 0.1
+    assert others == [0, 0]
+
+
+def test_the_map_of_proliferation_follows_that_label():
+    cells = np.zeros((3, 2, 2, 6), "f")
+    cells[:, 0, 0, 3] = 0.9
+    right, wrong, unknown = np.array(lesion_types.proliferation_loss(cells, np.float32([1, 0, -1])))
+    assert 0 == unknown < right < wrong / 10

@@ -9,7 +9,6 @@ from explain_tf.colours import isomap_colours, told_apart
 from explain_tf.network import library_fpn
 from fundus_tf.backbones import imagenet
 from fundus_tf.backbones.networks import layers_of
-from fundus_tf.training.optimizer import StageAdam
 from tests.pictures import planted
 
 
@@ -19,7 +18,7 @@ def test_the_network_computes_what_the_librarys_fpn_does():
         ExplAIn("efficientnetb1", 3, 2, 64, weights=None, pyramid_filters=16),
     )
     for layer in layers_of(ours.encoder) + layers_of(ours.decoder):
-        if layer.weights:
+        if layer.weights and not isinstance(layer, keras.Model):
             layer.set_weights(library.get_layer(layer.name).get_weights())
     images = planted(2, 64)[0]
     scaled = images * imagenet.TORCH_SCALING["scale"] + imagenet.TORCH_SCALING["offset"]
@@ -51,14 +50,10 @@ def test_bad_arguments_say_what_would_work(options, message):
 def test_maps_find_planted_objects_from_image_labels_alone():
     images, labels, _ = planted(256, 64)
     model = ExplAIn(**recipes.FAST.model | {"image_size": 64, "image_labels": 2, "pixel_labels": 4})
-    for layer in layers_of(model.decoder):
-        if isinstance(layer, keras.layers.BatchNormalization):
-            layer.momentum = 0.8  # in so few steps, the default would not settle
-    for stage, epochs in ((recipes.JUDGE, 2), (recipes.OCCLUSION, 7)):
-        rate = keras.optimizers.schedules.CosineDecay(stage.learning_rate, 32 * epochs, 0.1)
-        fitted = stage.trains(model)
-        fitted.compile(StageAdam(rate, 1.0, stage.rate_factors), "binary_crossentropy")
-        fitted.fit(images, labels, batch_size=8, epochs=epochs, verbose=0)
+    for stage, epochs in ((recipes.CLASSIFIER, 2), (recipes.OCCLUSION, 7)):
+        stage.apply(model)
+        model.compile(stage.optimizer(model, 32 * epochs, 1.0))
+        model.fit(images, labels, batch_size=8, epochs=epochs, verbose=0)
     images, labels, masks = planted(48, 64, seed=1)
     evidence = model.evidence(model.scores(images))
     assert roc_auc_score(labels, evidence.probabilities) > 0.85

@@ -41,7 +41,7 @@ def test_the_highest_label_reached_is_the_grade():
 )
 def test_no_single_change_beats_the_chosen_cutoffs(seed, count, label, other):
     grades, truth, probabilities = noisy_grading(seed, count, 1.5)
-    cutoffs = best_cutoffs(truth, probabilities, ordinal=True)
+    cutoffs = best_cutoffs(truth, probabilities)
     best = kappa(grades, probabilities, cutoffs)
     assert best >= kappa(grades, probabilities, [0.5] * 4) - 1e-9
     assert (
@@ -52,7 +52,7 @@ def test_no_single_change_beats_the_chosen_cutoffs(seed, count, label, other):
 
 def test_separable_grades_reach_a_kappa_of_one():
     grades, truth, probabilities = noisy_grading(0, 50, 0.1)
-    assert kappa(grades, probabilities**3, best_cutoffs(truth, probabilities**3, ordinal=True)) == 1
+    assert kappa(grades, probabilities**3, best_cutoffs(truth, probabilities**3)) == 1
 
 
 def test_figures_equal_scikit_learns():

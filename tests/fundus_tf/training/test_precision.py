@@ -1,14 +1,17 @@
+import contextlib
+
 import keras
 import numpy as np
 import pytest
 from keras import layers
 
 from eyewes_tf import EyeWeS
+from fundus_tf.training.precision import quick_convolutions
 from fundus_tf.utils.hardware import may_use_bfloat16
 from tests.pictures import planted
 
 
-def stepped(images, labels):
+def stepped(images, labels, context=quick_convolutions):
     keras.utils.set_random_seed(0)
     wide = keras.Sequential(
         [
@@ -21,7 +24,8 @@ def stepped(images, labels):
     model = EyeWeS(wide, "wide", image_labels=2)
     before = wide.layers[-1].kernel.numpy()
     model.compile(keras.optimizers.SGD(1.0))
-    model.train_on_batch(images, labels)
+    with context(model):
+        model.train_on_batch(images, labels)
     assert "bfloat16" not in str(model.get_config())
     return (wide.layers[-1].kernel.numpy() - before).ravel()
 
@@ -30,7 +34,8 @@ def stepped(images, labels):
 def test_a_step_with_bfloat16_convolutions_goes_the_same_way(monkeypatch):
     batch = planted(16)[:2]
     quick = stepped(*batch)
+    exact = stepped(*batch, contextlib.nullcontext)  # as in the user's own fit
     monkeypatch.setenv("FUNDUS_FLOAT32", "1")
-    exact = stepped(*batch)
+    np.testing.assert_array_equal(stepped(*batch), exact)
     assert not np.array_equal(quick, exact)
     assert np.corrcoef(quick, exact)[0, 1] > 0.9

@@ -9,13 +9,12 @@ import pandas as pd
 import pytest
 
 import explain_tf
-import eyewes_tf
 from fundus_tf.datasets.layouts import read_data
 from fundus_tf.training.checkpoint import Checkpoint
 from fundus_tf.training.feed import Feed
 from fundus_tf.training.loop import Diverged, Trainer
 from fundus_tf.utils.errors import InputError
-from tests.pictures import tiny_eyewes, tiny_recipe, tiny_typed, train_tiny
+from tests.pictures import tiny_recipe, tiny_typed, train_tiny
 
 RECIPE = tiny_recipe(6, painted=0.5)
 TRAIN = """
@@ -71,20 +70,6 @@ def test_a_run_leaves_its_records(finished):
     cutoffs = json.loads((finished / "validation.json").read_text())["cutoffs"]
     assert list(explain_tf.load(finished).settings.cutoffs) == cutoffs != [0.5] * 4
     assert (finished / "curves.png").stat().st_size > 0
-
-
-@pytest.mark.parametrize("name", ["fast", "paper"])
-def test_a_later_stage_trains_the_backbone_that_the_first_froze(clinic, tmp_path, name):
-    before = []
-
-    def build(image_labels, **_):
-        model = tiny_eyewes(image_labels=image_labels)
-        before.append(model.features.get_weights()[0])
-        return model
-
-    recipe = eyewes_tf.RECIPES[name].changed(epochs=1)
-    trained = train_tiny(clinic, tmp_path, recipe, build, labels=["dr"], finish=lambda *_: None)
-    assert np.abs(trained.features.get_weights()[0] - before[0]).max() > 1e-6
 
 
 def test_a_killed_run_resumes_to_the_same_model(clinic, finished, tmp_path, python):
@@ -165,18 +150,19 @@ def test_each_epoch_trains_on_the_worst_photograph_of_each_eye(clinic, tmp_path,
         for side in ("left", "right")
     ]
     (tmp_path / "eyes.csv").write_text("\n".join(["image,grade,patient,eye", *rows]))
-    choose, checked = Feed._worst_photographs, []
+    choose, checked = Feed.epoch, []
 
     def check(feed, *rest):
-        images = np.stack([entry.image() for entry in feed.train.entries])
-        severity, indices = np.sum(feed.model(images), axis=1), choose(feed, *rest)
+        images = np.stack([entry.image() for entry in feed.split.entries])
+        severity, items = np.sum(feed.model(images), axis=1), choose(feed, *rest)
+        indices = [item.photograph for item in items]
         checked.append(
-            set(indices) == {max(eye, key=severity.__getitem__) for eye in feed.train.eyes}
+            set(indices) == {max(eye, key=severity.__getitem__) for eye in feed.split.eyes}
         )
-        assert len(feed.train.eyes) == len(images) / 2
-        return indices
+        assert len(feed.split.eyes) == len(images) / 2
+        return items
 
-    monkeypatch.setattr(Feed, "_worst_photographs", check)
+    monkeypatch.setattr(Feed, "epoch", check)
     train_tiny(tmp_path / "eyes.csv", tmp_path / "run")
     assert checked == [True] * 3
 
@@ -209,3 +195,70 @@ def test_two_workers_match_one_even_when_killed(clinic, finished, tmp_path, pyth
     assert [worker.returncode for worker in workers] == [0, 0], errors
     assert "Resuming" in errors[0]
     assert_same_run(tmp_path, finished, 1e-3)
+
+
+def test_callbacks_see_the_stages_as_one_fit_and_can_stop_it(clinic, tmp_path):
+    class Stop(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs):
+            self.model.stop_training = epoch == 2
+
+    log = keras.callbacks.CSVLogger(tmp_path / "log.csv")
+    train_tiny(clinic, tmp_path / "run", tiny_recipe(9), callbacks=[log, Stop()])
+    logged, history = pd.read_csv(tmp_path / "log.csv"), pd.read_csv(tmp_path / "run/history.csv")
+    assert logged["epoch"].tolist() == [0, 1, 2]
+    np.testing.assert_allclose(logged["val_loss"], history["val_loss"], rtol=1e-4)
+    assert explain_tf.load(tmp_path / "run").settings.referral_cutoff is not None
+
+
+def test_float16_training_scales_the_loss_and_resumes_with_it(clinic, tmp_path):
+    seen = []
+
+    class Interrupt(keras.callbacks.Callback):
+        def on_epoch_begin(self, epoch, logs):
+            seen.append(float(self.model.optimizer.step_counter.numpy()))
+            if len(seen) == 3:
+                raise KeyboardInterrupt
+
+    keras.mixed_precision.set_global_policy("mixed_float16")
+    with pytest.raises(KeyboardInterrupt):
+        train_tiny(clinic, tmp_path, callbacks=[Interrupt()])
+    train_tiny(clinic, tmp_path, callbacks=[Interrupt()])
+    assert seen[3] == seen[2] > 0
+
+
+def test_a_grade_and_a_flag_with_unknown_cells_make_one_model(clinic, tmp_path):
+    cells = ("0,0,0", "0,0,", ",1,1", "4,1,0", "2,1,1")
+    rows = [f"{path},{cells[n % 5]}" for n, path in enumerate(sorted(clinic.glob("images/*")))]
+    (tmp_path / "labels.csv").write_text("\n".join(["image,grade,dr,dme", *rows]))
+    model = train_tiny(tmp_path / "labels.csv", tmp_path / "run", build=tiny_typed)
+    assert list(model.grade(clinic / "images"))[2:9] == [
+        *("grade", "p_mild", "p_moderate", "p_severe", "p_pdr", "dme", "p_dme")
+    ]
+    given, kept = (read_data(tmp_path / name).examples for name in ("labels.csv", "run/split.csv"))
+    targets = (model.settings.labels.targets(e.labels for e in listed) for listed in (given, kept))
+    np.testing.assert_array_equal(*targets)
+
+
+def test_where_nothing_can_be_painted_the_other_stages_run(clinic, tmp_path):
+    train_tiny(clinic, tmp_path, explain_tf.RECIPES["fast"].changed(epochs=1))
+    assert pd.read_csv(tmp_path / "history.csv")["stage"].tolist() == [
+        "classifier",
+        "occlusion",
+        "rules",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ({"image_size": "big"}, "image_size takes int"),
+        ({"alpha": None}, "alpha takes float"),
+        ({"batch_size": 2.5}, "whole numbers"),
+        ({"source_weights": 3}, "positive number"),
+        ({"colour": 1}, "No option 'colour'"),
+        ({"labels": ["glaucoma"]}, "No photograph has the label glaucoma"),
+    ],
+)
+def test_a_bad_option_is_named(clinic, tmp_path, option, message):
+    with pytest.raises(InputError, match=message):
+        explain_tf.train(clinic, tmp_path, **option)
