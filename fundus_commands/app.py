@@ -1,14 +1,29 @@
 """The verbs. Each imports what it needs when it runs, so that --help loads no TensorFlow."""
 
 import importlib
-import json
+import importlib.metadata
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
+from fundus_commands.options import (
+    DataSets,
+    Epochs,
+    FolderLabel,
+    GradeColumn,
+    Model,
+    Out,
+    Overwrite,
+    PerEye,
+    Photographs,
+    Seed,
+    Settings,
+    SplitFromName,
+    with_settings,
+)
 from fundus_commands.running import SOME_REFUSED, running
 from fundus_commands.summary import metric_lines
 from fundus_tf.images.files import find_inputs
@@ -20,26 +35,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fundus_tf.workflows.method import Method
-
-Photographs = Annotated[list[Path], Argument(help="Files, or folders to search recursively.")]
-DataSets = Annotated[
-    list[Path], Argument(help="Label tables, downloads, or folders named by grade.")
-]
-Out = Annotated[Path, Option(help="The folder for the results.")]
-Model = Annotated[Path | None, Option(help="A model file. By default, the one in the package.")]
-PerEye = Annotated[
-    bool, Option("--per-eye", help="Also write eyes.csv, from names like 7_left.jpg.")
-]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace another run's results in --out.")]
-RecipeName = Annotated[str, Option(help="fast, or paper.")]
-Seed = Annotated[
-    int, Option(min=0, max=2**32 - 1, help="Decides the split, weights and augmentation.")
-]
-Epochs = Annotated[int | None, Option(min=1, help="Epochs in each stage of the recipe.")]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="batch_size, or a model argument: image_size=256."),
-]
 
 
 def build_app(package: str, description: str) -> typer.Typer:
@@ -56,13 +51,20 @@ def build_app(package: str, description: str) -> typer.Typer:
     def method() -> "Method":
         return importlib.import_module(package).METHOD
 
+    @app.callback()
+    def main(
+        version: Annotated[
+            bool, Option("--version", callback=_print_version, help="Print the version and exit.")
+        ] = False,
+    ) -> None:
+        pass
+
     @app.command()
     def demo(out: Out = demo_folder, model: Model = None) -> None:
         """Explain two sample photographs, one of them with generated lesions."""
         with running(), tempfile.TemporaryDirectory() as folder:
             from fundus_tf.images.samples import write_samples
-            from fundus_tf.workflows.explain import explain
-            from fundus_tf.workflows.predict import REPORT
+            from fundus_tf.workflows.explain import REPORT, explain
 
             say("Explaining a public-domain photograph, and a copy with generated lesions.")
             write_samples(Path(folder))
@@ -97,8 +99,7 @@ def build_app(package: str, description: str) -> typer.Typer:
     ) -> None:
         """Grade photographs, and write their lesion maps and report.html."""
         with running():
-            from fundus_tf.workflows.explain import explain
-            from fundus_tf.workflows.predict import REPORT
+            from fundus_tf.workflows.explain import REPORT, explain
 
             inputs, grader = find_inputs(paths), method().load(model)
             if keywords:
@@ -111,8 +112,7 @@ def build_app(package: str, description: str) -> typer.Typer:
     ) -> None:
         """Show each map's strongest findings in gallery.html, so that you can name the maps."""
         with running():
-            from fundus_tf.workflows.gallery import gallery
-            from fundus_tf.workflows.predict import GALLERY
+            from fundus_tf.workflows.gallery import GALLERY, gallery
 
             inputs = find_inputs(paths)
             _finish(gallery(method().load(model), inputs, out, overwrite), out / GALLERY)
@@ -148,13 +148,25 @@ def build_app(package: str, description: str) -> typer.Typer:
         labels: Annotated[str, Option(help="The labels to learn, with commas between.")] = "",
         cache: Annotated[Path | None, Option(help="A cache of prepared images to share.")] = None,
         settings: Settings = None,
+        grade_column: GradeColumn = None,
+        folder_label: FolderLabel = None,
+        split_from_name: SplitFromName = None,
     ) -> None:
         """Train a model from image labels. Run the same command again to resume."""
         options = with_settings(
             settings, labels=_words(labels), seed=seed, cache=cache, epochs=epochs, start=start
         )
         with running():
-            method().train(data, out, recipe, **options)
+            from fundus_tf.datasets.layouts import read_data
+
+            dataset = read_data(
+                data,
+                labels=_words(labels),
+                grade_column=grade_column,
+                folder_label=folder_label,
+                split_from_name=split_from_name,
+            )
+            method().train(dataset, out, recipe, **options)
             typer.echo(f"Wrote {out / 'model.keras'}")
 
     @app.command()
@@ -165,15 +177,30 @@ def build_app(package: str, description: str) -> typer.Typer:
         split: Annotated[str | None, Option(help="train, validation, test or all.")] = None,
         match: Annotated[str, Option(help="Only file names with this regular expression.")] = "",
         overwrite: Overwrite = False,
+        grade_column: GradeColumn = None,
+        folder_label: FolderLabel = None,
+        split_from_name: SplitFromName = None,
     ) -> None:
         """Measure a model on labelled photographs: their test set, if they have one."""
         with running():
             from fundus_tf.workflows.evaluate import evaluate
 
             grader = method().load(model)
-            metrics = evaluate(grader, data, out, split=split, match=match, overwrite=overwrite)
+            metrics = evaluate(
+                grader,
+                data,
+                out,
+                split=split,
+                match=match,
+                overwrite=overwrite,
+                grade_column=grade_column,
+                folder_label=folder_label,
+                split_from_name=split_from_name,
+            )
             typer.echo("\n".join([*metric_lines(metrics), f"Wrote {out / 'metrics.json'}"]))
-            if any(found["refused"] for found in metrics.values()):
+            if any(
+                m["refused"] or m.get("ungradable", {}).get("refused") for m in metrics.values()
+            ):
                 raise typer.Exit(SOME_REFUSED)
 
     @app.command()
@@ -185,18 +212,10 @@ def build_app(package: str, description: str) -> typer.Typer:
     return app
 
 
-def with_settings(settings: list[str] | None, **options: Any) -> dict[str, Any]:
-    """`options`, and the values given with --set."""
-    for setting in settings or []:
-        name, equals, text = setting.partition("=")
-        if not equals:
-            raise typer.BadParameter(f"--set takes NAME=VALUE, not {setting!r}.")
-        try:
-            value = json.loads("null" if text.lower() == "none" else text)
-        except json.JSONDecodeError:
-            value = text
-        options[name.replace("-", "_")] = value
-    return options
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"explain-tf {importlib.metadata.version('explain-tf')}")
+        raise typer.Exit
 
 
 def _words(text: str) -> list[str]:

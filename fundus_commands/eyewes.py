@@ -4,14 +4,17 @@ from typing import Annotated
 
 import typer
 
-from fundus_commands.app import (
+from fundus_commands.app import build_app
+from fundus_commands.options import (
     DataSets,
     Epochs,
+    FolderLabel,
+    GradeColumn,
     Out,
     RecipeName,
     Seed,
     Settings,
-    build_app,
+    SplitFromName,
     with_settings,
 )
 from fundus_commands.running import running
@@ -39,13 +42,25 @@ def search(
     seed: Seed = 0,
     epochs: Epochs = None,
     settings: Settings = None,
+    grade_column: GradeColumn = None,
+    folder_label: FolderLabel = None,
+    split_from_name: SplitFromName = None,
 ) -> None:
     """Train one model per cut, and rank them by validation AUC. Run it again to resume."""
     options = with_settings(settings, seed=seed, epochs=epochs)
+    if "cut" in options:
+        raise typer.BadParameter("Name the cuts to try with --cut, not with --set.")
     with running():
         from eyewes_tf.search import search_cuts
+        from fundus_tf.datasets.layouts import read_data
 
-        ranking = search_cuts(data, out, cut, recipe, **options)
+        dataset = read_data(
+            data,
+            grade_column=grade_column,
+            folder_label=folder_label,
+            split_from_name=split_from_name,
+        )
+        ranking = search_cuts(dataset, out, cut, recipe, **options)
         typer.echo(ranking.to_string(index=False))
 
 

@@ -17,6 +17,7 @@ COULD_NOT_RUN, SOME_REFUSED = 2, 3  # 2 is also the code for a wrong command lin
 
 @contextlib.contextmanager
 def running() -> Iterator[None]:
+    """Turn an error in the user's input or files into one line and an exit code."""
     with contextlib.nullcontext() if os.environ.get("FUNDUS_VERBOSE") else _quiet():
         try:
             yield

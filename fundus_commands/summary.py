@@ -5,10 +5,15 @@ from typing import Any
 
 
 def metric_lines(metrics: dict[str, Any]) -> Iterator[str]:
+    """The main figures of `evaluate`, for each source."""
     for source, found in metrics.items():
         yield f"{source}: {found['photographs']} photographs, {found['refused']} refused"
+        if marked := found.get("ungradable"):
+            yield "  marked ungradable: {photographs} more, {refused} refused too".format(**marked)
+        if lacking := found.get("labels_not_in_model"):
+            yield f"  not scored, as the model lacks them: {', '.join(lacking)}"
         if grades := found.get("grades"):
-            yield f"  {found['eyes']} eyes: {_figures(grades, 'kappa', 'accuracy')}"
+            yield f"  {grades['eyes']} eyes: {_figures(grades, 'kappa', 'accuracy')}"
         for label, figures in found.get("labels", {}).items():
             yield f"  {label}: {_figures(figures, 'auc', 'sensitivity', 'specificity')}"
         if figures := found.get("referral"):

@@ -61,8 +61,10 @@ SPLITS = _meanings(
 )
 _ANY_CASE = re.IGNORECASE | re.ASCII
 _ENDS_WITH_EYE = re.compile(r"(.+?)[_ -](left|right|os|od|l|r)(?:[_ -]?\d+)?", _ANY_CASE)
-_EYE_WORD = re.compile(r"[_ -](left|right|os|oi|od|le|re)(?![a-z])", _ANY_CASE)
-_HOLDS_EYE = re.compile(f"(.+?){_EYE_WORD.pattern}", _ANY_CASE)
+_EYE_WORDS = [  # a single letter may be an initial, so it counts only where no word does
+    re.compile(f"[_ -]({words})(?![a-z])", _ANY_CASE)
+    for words in ("left|right|os|oi|od|le|re", "l|r")
+]
 
 
 def whole(text: str) -> str:
@@ -90,7 +92,9 @@ def patient_and_eye(path: PurePath, loosely: bool = False) -> tuple[str, str]:
 
     `loosely` also reads names that go on after the eye, such as P900_OS_macula.jpg.
     """
+    for pattern in _EYE_WORDS if loosely else ():
+        if sides := {EYES[word.lower()] for word in pattern.findall(path.stem)}:
+            match = re.match(f"(.+?){pattern.pattern}", path.stem, _ANY_CASE)
+            return (match[1], sides.pop()) if match and len(sides) == 1 else ("", "")
     match = _ENDS_WITH_EYE.fullmatch(path.stem)
-    if loosely and (sides := {EYES[word.lower()] for word in _EYE_WORD.findall(path.stem)}):
-        match = _HOLDS_EYE.match(path.stem) if len(sides) == 1 else None
     return (match[1], EYES[match[2].lower()]) if match else ("", "")

@@ -22,19 +22,27 @@ def predictions_table(
 
 
 def eyes_table(predictions: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """Each label's maximum over an eye's photographs (ExplAIn §4.3), with eyes read from names."""
+    """Each label's maximum over an eye's photographs (ExplAIn §4.3), with eyes read from names.
 
-    def owner(name: str) -> tuple[str, str]:
+    A refused photograph may hide disease, so its eye keeps only positive results.
+    """
+
+    def owner(name: str) -> tuple[str, str, str]:
         path = PurePosixPath(name)
-        patient, eye = patient_and_eye(path)
-        return (str(path.parent / patient), eye) if eye else (name, "")
+        patient, eye = patient_and_eye(path, loosely=True)
+        return patient or name, eye, "/".join(path.parent.parts)
 
-    owners = pd.DataFrame(map(owner, predictions["image"]), columns=["patient", "eye"])
+    owners = pd.DataFrame(map(owner, predictions["image"]), columns=["patient", "eye", "folder"])
     marked = predictions.assign(refused=predictions["status"] != Status.OK)
-    groups = marked.groupby([owners["patient"], owners["eye"]], sort=False)
+    groups = marked.groupby([owners[name] for name in owners], sort=False)
     counts = groups["refused"].agg(photographs="size", refused="sum").reset_index()
-    worst = groups[settings.labels.probability_columns].max().to_numpy()
-    return pd.concat([counts, _results(worst, settings)], axis=1)
+    probabilities = settings.labels.probability_columns
+    results = _results(groups[probabilities].max().to_numpy(), settings)
+    negative = results.drop(columns=[*probabilities, "borderline"]).fillna(0) == 0
+    for name in results:
+        cleared = negative[name] if name in negative else negative.all(axis=1)
+        results[name] = results[name].mask(cleared & (counts["refused"] > 0))
+    return pd.concat([counts.drop(columns="folder"), results, counts["folder"]], axis=1)
 
 
 def _results(probabilities: np.ndarray, settings: Settings) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The report: self-contained pages with no script, which open at any number of photographs."""
 
 import html
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -58,6 +59,12 @@ def notebook_view(result: Explanation) -> str:
     return f'<iframe sandbox style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
 
+def page_files(path: Path, photographs: int) -> list[Path]:
+    """The pages of a report that starts at `path`."""
+    further = range(2, math.ceil(photographs / PER_PAGE) + 1)
+    return [path, *(path.with_suffix("") / f"{number}.html" for number in further)]
+
+
 def write_report(
     model: LesionModel, table: pd.DataFrame, cards: Callable[[int], str], path: Path
 ) -> None:
@@ -68,7 +75,7 @@ def write_report(
     levels = _levels(probabilities, settings)
     order = np.lexsort((-probabilities.sum(1), -levels))
     starts = range(0, max(len(graded), len(refused)), PER_PAGE)
-    files = [path, *(path.with_suffix("") / f"{n}.html" for n in range(2, len(starts) + 1))]
+    files = page_files(path, max(len(graded), len(refused)))
     counts = np.bincount(levels, minlength=len(settings.labels) + 1)
 
     for page in reversed(range(len(files))):  # the first page last, once its links all work
@@ -119,4 +126,5 @@ def _outcome(probabilities: np.ndarray, settings: Settings) -> tuple[int, str]:
 
 
 def colours(settings: Settings) -> list[str]:
+    """Each map's colour, as CSS writes it."""
     return [f"#{bytes(colour).hex()}" for colour in pictures.palette(settings)]

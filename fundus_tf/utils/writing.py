@@ -1,6 +1,7 @@
 """Writing results so that none is ever half-written."""
 
 import contextlib
+import csv
 import hashlib
 import json
 import os
@@ -37,16 +38,23 @@ def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
 def write_json(path: Path, content: Any) -> None:
     """An indented UTF-8 file."""
     with atomic(path) as partial:
-        partial.write_text(json.dumps(content, indent=2, ensure_ascii=False), encoding="utf-8")
+        text = json.dumps(content, indent=2, ensure_ascii=False)
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def write_table(path: Path, table: "pd.DataFrame") -> None:
-    """A CSV file whose text cells stay text in a spreadsheet."""
+    """A CSV file whose text cells stay text in a spreadsheet, and whose counts stay exact."""
     texts = table.select_dtypes(exclude="number")
     inert = table.assign(**{name: texts[name].map(_as_text) for name in texts})
+    # Python's writer quotes a line feed, but leaves a carriage return to split its row.
+    has_return = any("\r" in str(cell) for name in texts for cell in texts[name])
     with atomic(path) as partial:
         inert.rename(columns=_as_text).to_csv(
-            partial, index=False, float_format="%.6g", errors="backslashreplace"
+            partial,
+            index=False,
+            float_format=lambda number: f"{number:.6g}" if abs(number) < 1e5 else f"{number:.0f}",
+            quoting=csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL,
+            errors="backslashreplace",
         )
 
 

@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fundus_tf.datasets.examples import TEST, VALIDATION, Example
+import pandas as pd
+
+from fundus_tf.datasets.examples import TEST, VALIDATION, Dataset, Example
 from fundus_tf.datasets.layouts import Data, read_data, report_left_out
 from fundus_tf.datasets.masks import masks_on_grid
 from fundus_tf.inference.predictor import Predictor, each_photograph
@@ -31,7 +33,7 @@ _PLOTS = (
     "pixel_roc.png",
     "pixel_precision_recall.png",
 )
-_OUTPUTS = ("metrics.json", "predictions.csv", *_PLOTS)
+_OUTPUTS = ("metrics.json", "predictions.csv", "left_out.csv", *_PLOTS)
 
 
 def evaluate(
@@ -42,15 +44,24 @@ def evaluate(
     split: str | None = None,
     match: str = "",
     overwrite: bool = False,
+    **reading: Any,
 ) -> dict[str, Any]:
-    """Score `model` on each source in `data`, write the results to `out`, and return the figures.
+    """Score a model on each source of labelled photographs, and return the figures by source.
 
-    `split` is "train", "validation", "test" or "all"; by default, each source's most guarded one.
-    `match` is a regular expression that file names must contain.
+    Args:
+        model: the model to score.
+        data: label tables, public downloads, or folders named by grade.
+        out: the folder for `metrics.json`, the tables and the plots.
+        split: "train", "validation", "test" or "all". By default a source's test set, else its
+            validation set, else all of it.
+        match: a regular expression that file names must contain.
+        overwrite: whether to replace the results of another evaluation in `out`.
+        **reading: `grade_column`, `folder_label` or `split_from_name`, as in `read_data`.
     """
-    out, dataset = Path(out), read_data(data)
+    out, dataset = Path(out), read_data(data, labels=model.settings.labels, **reading)
     report_left_out(dataset.left_out)
-    examples = _chosen(dataset.examples, split, match, model.settings)
+    chosen = _chosen(dataset, split, match, model.settings)
+    examples = chosen.examples + chosen.ungradable
     identity = digest((e.path.name, e.path.stat().st_size, *e.labels.items()) for e in examples)
     run = {"command": "evaluate", "model": model.identity(), "photographs": identity}
     with claimed(out, run, _OUTPUTS, overwrite):
@@ -60,11 +71,17 @@ def evaluate(
         rows = [(status, found and found.probabilities) for status, found in outcomes]
         table = predictions_table([str(e.path) for e in examples], rows, model.settings)
         write_table(out / "predictions.csv", table)
+        write_table(
+            out / "left_out.csv", pd.DataFrame(chosen.left_out, columns=["image", "reason"])
+        )
 
-        by_source = defaultdict(list)
-        for example, (_, found) in zip(examples, outcomes, strict=True):
-            by_source[example.source].append(found)
-        results = {source: score_source(predictor, found) for source, found in by_source.items()}
+        scored, marked = defaultdict(list), defaultdict(list)
+        for row, (example, (_, found)) in enumerate(zip(examples, outcomes, strict=True)):
+            (scored if row < len(chosen.examples) else marked)[example.source].append(found)
+        results = {source: score_source(predictor, scored[source]) for source in scored | marked}
+        for source, measured in marked.items():
+            counts = {"photographs": len(measured), "refused": sum(m is None for m in measured)}
+            results[source].figures["ungradable"] = counts
         _plot(results, model.settings, out)
         metrics = {source: result.figures for source, result in results.items()}
         write_json(out / "metrics.json", metrics)
@@ -80,31 +97,37 @@ def _measured(predictor: Predictor, example: Example) -> Measured:
     return Measured(example, result.probabilities, *counts)
 
 
-def _chosen(
-    examples: list[Example], split: str | None, match: str, settings: Settings
-) -> list[Example]:
+def _chosen(dataset: Dataset, split: str | None, match: str, settings: Settings) -> Dataset:
     try:
         pattern = re.compile(match)
     except re.error as error:
         raise InputError(f"{match!r} is not a regular expression: {error}") from None
-    given = {(example.source, example.split) for example in examples if example.labels}
+    given = {(example.source, example.split) for example in dataset.examples if example.labels}
     wanted = {
         source: split or next((s for s in (TEST, VALIDATION) if (source, s) in given), "all")
-        for source in dict.fromkeys(example.source for example in examples)
+        for source in dict.fromkeys(e.source for e in dataset.examples + dataset.ungradable)
     }
-    chosen = [
-        example
-        for example in examples
-        if (wanted[example.source] in ("all", example.split) or (not split and not example.labels))
-        and pattern.search(example.path.name)
+
+    def is_chosen(example: Example) -> bool:
+        only_masks = not split and not example.labels and example.masks is not None
+        in_split = only_masks or wanted[example.source] in ("all", example.split)
+        return in_split and bool(pattern.search(example.path.name))
+
+    others = [
+        (str(e.path), "not in the chosen split or names")
+        for e in dataset.examples
+        if not is_chosen(e)
     ]
-    if not chosen:
+    chosen, ungradable = (
+        list(filter(is_chosen, some)) for some in (dataset.examples, dataset.ungradable)
+    )
+    if not chosen and not ungradable:
         raise InputError("No photograph is in that split and matches that name.")
     targets = settings.labels.targets(example.labels for example in chosen)
-    if (targets == UNKNOWN).all() and not any(e.masks for e in chosen):
+    if chosen and (targets == UNKNOWN).all() and not any(e.masks for e in chosen):
         raise InputError(f"The data has none of the model's labels: {', '.join(settings.labels)}.")
     say("Evaluating " + ", ".join(f"{source} ({part})" for source, part in wanted.items()) + ".")
-    return chosen
+    return Dataset(chosen, dataset.left_out + others, ungradable)
 
 
 def _plot(results: dict[str, SourceResult], settings: Settings, out: Path) -> None:

@@ -1,5 +1,6 @@
 """The verb `explain`: the tables of `predict`, the maps and the report."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -11,9 +12,13 @@ from fundus_tf.images.files import Inputs
 from fundus_tf.inference.predictor import Predictor, each_photograph
 from fundus_tf.inference.table import predictions_table
 from fundus_tf.models.base import LesionModel
-from fundus_tf.report.pages import card, write_report
-from fundus_tf.utils.writing import PARTIAL, atomic
-from fundus_tf.workflows.predict import REPORT, holding, write_tables
+from fundus_tf.report.pages import card, page_files, write_report
+from fundus_tf.utils.run_folder import claimed
+from fundus_tf.utils.writing import PARTIAL, atomic, digest
+from fundus_tf.workflows.predict import describe, table_names, write_tables
+
+REPORT = "report.html"
+_LONGEST_NAME = 255  # bytes, on common file systems
 
 
 def explain(
@@ -25,17 +30,19 @@ def explain(
     command: str = "predict",
 ) -> pd.DataFrame:
     """As `predict`, with the maps and the report. A run can only overwrite the same `command`."""
+    pages = (page.as_posix() for page in page_files(Path(REPORT), len(inputs)))
+    outputs = [*table_names(per_eye), *pages, *map(_map_name, inputs)]
 
     # Cards wait on disk until their order is known, so memory does not grow with their number.
     with (
-        holding(out, model, inputs, overwrite, command),
+        claimed(out, describe(model, inputs, command), outputs, overwrite),
         tempfile.TemporaryDirectory(prefix=PARTIAL, dir=out) as cards,
     ):
         predictor, names = Predictor(model, list(inputs.values())), list(inputs)
 
         def work(row: int) -> np.ndarray:
             result = predictor.explain(inputs[names[row]], names[row])
-            with atomic(out / "maps" / f"{result.name}.png", durable=False) as partial:
+            with atomic(out / _map_name(names[row]), durable=False) as partial:
                 partial.write_bytes(cv2.imencode(".png", result.lesion_map())[1])
             Path(cards, str(row)).write_bytes(card(result).encode(errors="replace"))
             return result.probabilities
@@ -48,3 +55,10 @@ def explain(
             model, table, lambda row: Path(cards, str(row)).read_text("utf-8"), out / REPORT
         )
         return table
+
+
+def _map_name(image: str) -> str:
+    folder, slash, name = image.rpartition("/")
+    if len(os.fsencode(f"{name}.png")) > _LONGEST_NAME:
+        name = f"{os.fsencode(name)[:200].decode(errors='ignore')}-{digest([name])}"
+    return f"maps/{folder}{slash}{name}.png"

@@ -9,13 +9,16 @@ from fundus_tf.images.files import Inputs
 from fundus_tf.inference.predictor import Predictor, each_photograph
 from fundus_tf.models.base import LesionModel
 from fundus_tf.report.gallery import Finding, findings, write_gallery
-from fundus_tf.workflows.predict import GALLERY, holding
+from fundus_tf.utils.run_folder import claimed
+from fundus_tf.workflows.predict import describe
+
+GALLERY = "gallery.html"
 
 
 def gallery(model: LesionModel, inputs: Inputs, out: Path, overwrite: bool = False) -> pd.DataFrame:
     """Write the page of each map's strongest findings, and give each photograph's status."""
 
-    with holding(out, model, inputs, overwrite, "gallery"):
+    with claimed(out, describe(model, inputs, "gallery"), [GALLERY], overwrite):
         predictor, names, statuses = Predictor(model, list(inputs.values())), list(inputs), []
 
         def found() -> Iterator[Finding]:

@@ -19,6 +19,8 @@ from fundus_tf.models.settings import Settings
 
 
 class Measured(NamedTuple):
+    """The model's answer for one photograph, and its counts against the masks, if it has any."""
+
     example: Example
     probabilities: np.ndarray
     histograms: Histograms | None = None
@@ -27,6 +29,8 @@ class Measured(NamedTuple):
 
 @dataclass
 class SourceResult:
+    """One source's part of `metrics.json`, and what its plots are drawn from."""
+
     figures: dict[str, Any]
     labels: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # truth, found
     pixels: dict[str, Counts] = field(default_factory=dict)
@@ -38,12 +42,17 @@ def score_source(predictor: Predictor, outcomes: Sequence[Measured | None]) -> S
     result = SourceResult({"photographs": len(outcomes), "refused": len(outcomes) - len(graded)})
     if labelled := [found for found in graded if found.example.labels]:
         _add_image_level(result, labelled, settings)
+    stated = dict.fromkeys(name for found in labelled for name in found.example.labels)
+    answered = {*settings.labels, *(ANY_DR if settings.labels[0] in ANY_DR else ())}
+    if lacking := [name for name in stated if name not in answered]:
+        result.figures["labels_not_in_model"] = lacking
     if counts := [found.histograms for found in graded if found.histograms]:
         figures, result.pixels = pixel_metrics(counts, settings.keywords)
         lesions = lesion_metrics([f.matches for f in graded if f.matches], settings.keywords)
         result.figures |= {"masked_photographs": len(counts), "pixels": figures, "lesions": lesions}
     diseased = [f.example for f in graded if settings.thresholds.decisions(f.probabilities).any()]
-    healthy = [f.example for f in labelled if not settings.labels.targets([f.example.labels]).any()]
+    truth = settings.labels.targets(f.example.labels for f in labelled)
+    healthy = [f.example for f, t in zip(labelled, truth, strict=True) if t[0] == t.max() == 0]
     result.figures["faithfulness"] = faithfulness(predictor, diseased, healthy)
     return result
 

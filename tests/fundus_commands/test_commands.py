@@ -122,3 +122,23 @@ def test_adapting_keeps_the_network_and_starts_from_its_weights(clinic, tmp_path
     assert 0 < abs(adapted.encoder.get_weights()[0] - model.encoder.get_weights()[0]).max() < 0.01
     tiny_explain().save(tmp_path / "m.keras")
     assert "other start" in invoke(explain.app, *arguments, "--epochs", 1).stderr
+
+
+@pytest.mark.parametrize("command", ["explain", "eyewes"])
+def test_the_version_loads_no_tensorflow(command, run_python):
+    code = "import sys; sys.modules['tensorflow'] = None\n"
+    code += f"from fundus_commands.{command} import app; app()"
+    assert re.fullmatch(r"explain-tf \d+\.\d+\S*\n", run_python(code, "--version"))
+
+
+@pytest.mark.parametrize("verb", ["train", "search"])
+@pytest.mark.parametrize("setting", ["out=1", "data=x", "recipe=a", "seed=1", "=1", "a", "a="])
+def test_a_bad_setting_is_a_usage_error(verb, setting, tmp_path):
+    done = invoke(eyewes.app, verb, tmp_path, "--out", tmp_path, "--set", setting)
+    assert (done.exit_code, "--set" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("verb", ["train", "search", "evaluate"])
+def test_the_grade_column_reaches_the_reader(verb, clinic, tmp_path):
+    done = invoke(eyewes.app, verb, clinic, "--out", tmp_path, "--grade-column", "stage")
+    assert (done.exit_code, "has a column 'stage'" in done.stderr) == (2, True)

@@ -1,5 +1,6 @@
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 from keras import layers
 
@@ -7,7 +8,7 @@ from eyewes_tf import EyeWeS
 from fundus_tf.datasets.examples import Dataset, Example
 from fundus_tf.metrics.lesion_level import lesion_metrics, matches
 from fundus_tf.workflows.evaluate import evaluate
-from tests.pictures import planted, save
+from tests.pictures import other_eye, planted, save, tiny_explain
 
 
 def red_detector():
@@ -49,3 +50,29 @@ def test_findings_and_lesions_count_once_each():
     assert shares == [[2 / 3, 0], [0, 1]]
     peaks = [[m["peak_precision"][k]["value"] for k in ("red", "yellow")] for m in figures["maps"]]
     assert peaks == [[1, 0], [0, 1]]
+
+
+def test_flags_ungradable_rows_and_every_other_input_are_accounted_for(tmp_path):
+    for number in range(7):
+        save(tmp_path / f"in/{number}.png", other_eye(number) * (number != 4))
+    rows = [
+        "0,0,0,1,test",
+        "1,2,1,0,test",
+        "2,0,,0,test",
+        "3,U,,,test",
+        "4,U,,,test",
+        "5,1,,,train",
+    ]
+    (tmp_path / "in/labels.csv").write_text("\n".join(["image,grade,dme,amd,split", *rows]))
+    model = tiny_explain(image_labels=["mild", "moderate", "severe", "pdr", "dme"])
+    found = evaluate(model, tmp_path / "in", tmp_path / "out")["in"]
+    assert (found["photographs"], found["refused"]) == (3, 0)
+    assert found["ungradable"] == {"photographs": 2, "refused": 1}
+    assert (found["grades"]["eyes"], found["labels"]["dme"]["eyes"]) == (3, 2)
+    assert found["labels_not_in_model"] == ["amd"]
+    assert found["faithfulness"]["healthy"]["photographs"] == 2
+    assert pd.read_csv(tmp_path / "out/left_out.csv")["reason"].tolist() == [
+        *["marked ungradable"] * 2,
+        "in no label table",
+        "not in the chosen split or names",
+    ]

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -8,6 +9,8 @@ import pandas as pd
 import pytest
 
 from fundus_tf.images.files import find_inputs
+from fundus_tf.inference.table import eyes_table, predictions_table
+from fundus_tf.report import pages
 from fundus_tf.utils.errors import InputError, Refused
 from fundus_tf.utils.run_folder import claimed
 from fundus_tf.workflows.explain import explain
@@ -73,7 +76,7 @@ def test_results_are_replaced_only_by_the_same_run_or_on_request(folder):
 
 def test_a_users_own_files_and_a_busy_folder_are_left_alone(folder, tmp_path):
     inputs = find_inputs(folder)
-    (folder / "maps").mkdir()
+    save(folder / "maps/7_left.jpg.png", retina())
     with pytest.raises(InputError, match="not from this run"):
         explain(tiny_explain(), inputs, folder, overwrite=True)
     with claimed(tmp_path / "busy", {}, []), pytest.raises(InputError, match="Another run"):
@@ -96,3 +99,57 @@ def test_broken_weights_give_no_grade(folder):
     model.rule.bias.assign([np.nan] * 4)
     with pytest.raises(InputError, match="not finite"):
         model.grade(folder)
+
+
+def test_an_eye_with_a_refused_photograph_is_never_cleared():
+    settings = tiny_explain().settings
+    healthy, mild = ("ok", np.float32([0.1] * 4)), ("ok", np.float32([0.9, 0.1, 0.1, 0.1]))
+    outcomes = {
+        "P900_OS_macula.jpg": healthy,
+        "P900_OS_disc.jpg": ("too dark", None),
+        "a/0736_OI_f_1.jpg": mild,
+        "a/0736_OI_f_2.jpg": ("too dark", None),
+        "b/0736_OI_f_1.jpg": healthy,
+        "left_or_right.jpg_OS_OD.jpg": healthy,
+    }
+    eyes = eyes_table(predictions_table([*outcomes], [*outcomes.values()], settings), settings)
+    columns = ["folder", "patient", "eye", "photographs", "refused", "grade"]
+    assert eyes[columns].fillna(-1).to_numpy().tolist() == [
+        ["", "P900", "left", 2, 1, -1],
+        ["a", "0736", "left", 2, 1, 1],
+        ["b", "0736", "left", 1, 0, 0],
+        ["", "left_or_right.jpg_OS_OD.jpg", "", 1, 0, 0],
+    ]
+    assert eyes["p_mild"].isna().tolist() == [True, False, False, False]
+
+
+def test_odd_names_get_a_row_and_a_map_each(tmp_path, capsys):
+    names = ["a\nb.png", "a\rb.png", "x" * 249 + "1.png", "x" * 249 + "2.png"]
+    for name in names:
+        shutil.copy(save(tmp_path / "eye.png", retina()), tmp_path / name)
+    explain(tiny_eyewes(), find_inputs([tmp_path / n for n in names]), tmp_path / "out", True)
+    assert pd.read_csv(tmp_path / "out/predictions.csv")["image"].tolist() == names
+    assert len(list((tmp_path / "out/maps").iterdir())) == 4
+    assert "4 of 4 photographs have no patient" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_overwriting_deletes_only_our_files(folder, tmp_path, monkeypatch, version):
+    monkeypatch.setattr(pages, "PER_PAGE", 1)
+    model, out = tiny_eyewes(), tmp_path / "out"
+    explain(model, find_inputs(folder), out)
+    if version == 1:
+        run = json.loads((out / "run.json").read_text())
+        del run["files"]
+        (out / "run.json").write_text(json.dumps(run | {"format_version": 1}))
+    mine = {"eyes.csv", "gallery.html", "maps/drawn.jpg.png", "report/9.html", "report/notes.txt"}
+    for name in mine:
+        (out / name).write_text("mine")
+    assert set(find_inputs(out)) == {"maps/drawn.jpg.png"}
+    with pytest.raises(InputError, match=r"eyes\.csv is not from this run"):
+        predict(model, find_inputs(folder), out, per_eye=True, overwrite=True)
+    assert (out / "report/3.html").exists()
+
+    predict(model, find_inputs(folder / "sub"), out, overwrite=True)
+    left = {path.relative_to(out).as_posix() for path in out.rglob("[!.]*")}
+    assert left == {*mine, "maps", "report", "predictions.csv", "run.json"}
