@@ -39,7 +39,7 @@ def files_under(folder: Path, subfolders: Container[str] | None = None) -> Itera
 
     What operating systems leave around is skipped, and so are the outputs of our own runs.
     """
-    seen, outputs = set(), set[Path]()
+    seen, outputs = set[str](), set[Path]()
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
         if (real := os.path.realpath(parent)) in seen:
             folders.clear()

@@ -75,7 +75,7 @@ def evaluate(
             out / "left_out.csv", pd.DataFrame(chosen.left_out, columns=["image", "reason"])
         )
 
-        scored, marked = defaultdict(list), defaultdict(list)
+        scored, marked = defaultdict[str, list](list), defaultdict[str, list](list)
         for row, (example, (_, found)) in enumerate(zip(examples, outcomes, strict=True)):
             (scored if row < len(chosen.examples) else marked)[example.source].append(found)
         results = {source: score_source(predictor, scored[source]) for source in scored | marked}
