@@ -7,7 +7,7 @@ the last three stay free.
 from keras import KerasTensor as Tensor
 from keras import ops
 
-from fundus_tf.labels.labels import UNKNOWN
+from fundus_tf.labels.labels import UNKNOWN, are_healthy
 from fundus_tf.training.painting import Lesion
 
 _CELLS = 32  # along each side
@@ -34,8 +34,7 @@ def healthy_loss(cells: Tensor, labels: Tensor) -> Tensor:
     """On the strongest cells of an eye that has no label."""
     strongest = ops.max(_typed(cells)[..., 1:], -1)
     strongest, _ = ops.top_k(ops.reshape(strongest, (-1, cells.shape[1] * cells.shape[2])), 4)
-    is_healthy = (labels[:, 0] == 0) & (ops.max(labels, -1) == 0)
-    return ops.where(is_healthy, -ops.mean(ops.log(1.02 - strongest), -1), 0)
+    return ops.where(are_healthy(labels), -ops.mean(ops.log(1.02 - strongest), -1), 0)
 
 
 def proliferation_loss(cells: Tensor, is_proliferative: Tensor) -> Tensor:

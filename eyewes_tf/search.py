@@ -47,7 +47,7 @@ def search_cuts(
     **changes: Any,
 ) -> pd.DataFrame:
     """Train each cut on the same split into `out/<cut>`, and return them with the best first."""
-    out, dataset, recipe = Path(out), read_data(data), METHOD.recipe(recipe).changed(**changes)
+    out, dataset, recipe = Path(out), read_data(data), METHOD.recipe(recipe, **changes)
     backbone = recipe.model["backbone"]
     cuts = cuts or [cut.name for cut in block_cuts(_network(backbone, recipe.model["image_size"]))]
     rows = []

@@ -157,16 +157,15 @@ def build_app(package: str, description: str) -> typer.Typer:
             settings, labels=_words(labels), seed=seed, cache=cache, epochs=epochs, start=start
         )
         with running():
-            from fundus_tf.datasets.layouts import read_data
-
-            dataset = read_data(
+            method().train(
                 data,
-                labels=_words(labels),
+                out,
+                recipe,
                 grade_column=grade_column,
                 folder_label=folder_label,
                 split_from_name=split_from_name,
+                **options,
             )
-            method().train(dataset, out, recipe, **options)
             typer.echo(f"Wrote {out / 'model.keras'}")
 
     @app.command()

@@ -11,6 +11,7 @@ import numpy as np
 from fundus_tf.datasets.examples import TEST, VALIDATION, Dataset, Example
 from fundus_tf.datasets.layouts import read_data
 from fundus_tf.images.prepare import Preparation
+from fundus_tf.labels.labels import Labels
 from fundus_tf.training.data import TrainingData, prepare_data
 from fundus_tf.utils.errors import InputError
 
@@ -75,7 +76,7 @@ def read_downloads(folders: Sequence[Path]) -> list[Example]:
 
 def split_up(
     examples: list[Example],
-    labels: tuple[str, ...],
+    labels: Labels,
     preparation: Preparation,
     cache: Path,
     shares: tuple[float, float],

@@ -1,13 +1,16 @@
 """One photograph's grade and the reasons for it (ExplAIn §3.7)."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import tensorflow as tf
 
 from fundus_tf.images.decode import Photograph
 from fundus_tf.images.field import to_photograph, uncrop
+from fundus_tf.metrics.pixel_level import marked_pixels
 from fundus_tf.models.settings import Settings
 
 _MAP_SIDE = 1024  # the longest side of a map in the photograph's frame
@@ -29,6 +32,8 @@ class Clue(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
+    """For N labels and M maps. The fields' comments give their shapes."""
+
     name: str
     settings: Settings = field(repr=False)
     photograph: Photograph = field(repr=False)
@@ -61,10 +66,12 @@ class Explanation:
 
     @property
     def borderline(self) -> bool:
+        """Whether a slightly different photograph could get another result."""
         return bool(self.settings.thresholds.borderline(self.probabilities))
 
     @property
     def logits(self) -> np.ndarray:
+        """`[N]`: the biases plus the clues."""
         return self.biases + self.clue_strengths.sum(0)
 
     @property
@@ -95,19 +102,34 @@ class Explanation:
         return sorted(clues, key=lambda clue: -clue.strengths[label])
 
     @property
+    def finding_counts(self) -> list[int]:
+        """For each foreground map, the connected marked areas in which it is the strongest."""
+        count, areas = cv2.connectedComponents(marked_pixels(self.maps).astype(np.uint8))
+        totals = np.zeros((count, self.maps.shape[-1] - 1))
+        np.add.at(totals, areas[areas > 0], self.maps[areas > 0][:, 1:])
+        return np.bincount(totals[1:].argmax(1), minlength=totals.shape[1]).tolist()
+
+    @property
     def sentences(self) -> list[str]:
-        grade, label, clues = self.grade, self.deciding_label, self.clues
-        if grade is None:
-            explained = np.flatnonzero(self.decisions).tolist()
-            found = ", ".join(self.settings.labels[n] for n in explained)
-            sentences = [f"Labels found: {found or 'none'}."]
-        else:
-            explained, sentences = [], [f"The result is {self.settings.labels.grade_names[grade]}."]
-        for n in explained or [label]:
+        """The decision in words: the result, what was found, and what decides."""
+        grade, labels, clues = self.grade, self.settings.labels, self.clues
+        steps = len(labels.scale)
+        flags = [n for n in np.flatnonzero(self.decisions).tolist() if n >= steps]
+        sentences = [] if grade is None else [f"The result is {labels.grade_names[grade]}."]
+        if len(labels) > steps:
+            sentences.append(f"Labels found: {', '.join(labels[n] for n in flags) or 'none'}.")
+        counts = zip(self.settings.keywords, self.finding_counts, strict=True)
+        found = ", ".join(f"{keyword} ({count})" for keyword, count in counts if count)
+        sentences.append(f"Findings: {found or 'none'}.")
+        for n in [self.deciding_label] * bool(steps or not flags) + flags:
             sentences.append(self._verdict(n))
-            findings = [clue for clue in clues if clue.is_finding and clue.strengths[n] > 0]
-            sentences += [self._finding(clue, n) for clue in findings] or ["No clue stands out."]
-        if grade and grade < len(self.probabilities):
+            telling = [clue for clue in clues if clue.is_finding and clue.strengths[n] > 0]
+            telling.sort(key=lambda clue: -clue.strengths[n])
+            decides = [self.decisions[n] and clue is telling[0] for clue in telling]
+            sentences += list(map(partial(self._clue, n), telling, decides)) or [
+                "No clue stands out."
+            ]
+        if grade and grade < steps:
             sentences.append(self._verdict(grade))
         if self.refer:
             sentences.append("At the screening cut-off, this eye would be referred.")
@@ -127,14 +149,12 @@ class Explanation:
             f"{self.clue_strengths[:, n].sum():.2f}, and {self.needed[n]:.2f} is needed."
         )
 
-    def _finding(self, clue: Clue, n: int) -> str:
+    def _clue(self, n: int, clue: Clue, decides: bool) -> str:
         column, row = np.clip(self.positions[clue.number - 1] * 3, 0, 2).astype(int)
-        place = (
-            f"{('upper', '', 'lower')[row]} {('left', '', 'right')[column]}".strip() or "central"
-        )
+        place = f"{('upper', '', 'lower')[row]} {('left', '', 'right')[column]}".strip()
         return (
-            f"A clue in the {place} part of the picture ({clue.keyword}, at x {clue.x}, "
-            f"y {clue.y}) adds {clue.strengths[n]:.2f}."
+            f"{'The deciding' if decides else 'A'} clue in the {place or 'central'} part of the "
+            f"picture ({clue.keyword}, at x {clue.x}, y {clue.y}) adds {clue.strengths[n]:.2f}."
         )
 
 

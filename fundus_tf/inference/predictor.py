@@ -1,13 +1,13 @@
 """From files to probabilities and explanations."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import tensorflow as tf
 from scipy.special import expit, logit
 
+from fundus_tf.images.decode import Picture
 from fundus_tf.inference import engine
 from fundus_tf.inference.explanation import Explanation
 from fundus_tf.labels.thresholds import reached
@@ -29,16 +29,18 @@ _SATURATED = 11  # a logit beyond which a float32 probability says little about 
 
 
 class Predictor:
-    def __init__(self, model: LesionModel, paths: Sequence[Path] = ()) -> None:
+    """Runs a model on photographs, one at a time. Threads may share it."""
+
+    def __init__(self, model: LesionModel, pictures: Sequence[Picture] = ()) -> None:
         """Given the files of a large job, compile the network for it."""
         self.model = model
         self._exact: engine.Scorer = lambda x: model.traced("scores")(tf.constant(x, tf.float32))
         self._rounded: engine.Scorer | None = None
         self._doubt = np.inf  # how far bfloat16 may move a logit of this model
-        if len(paths) >= ENGINE_FROM and hardware.openvino():
-            spread = paths[:: len(paths) // _PROBES][:_PROBES]
+        if len(pictures) >= ENGINE_FROM and hardware.openvino():
+            spread = pictures[:: len(pictures) // _PROBES][:_PROBES]
             read = each_photograph(
-                lambda path: model.preparation.read(path)[1], spread, "Compiling"
+                lambda picture: model.preparation.read(picture)[1], spread, "Compiling"
             )
             self.accelerate([image for _, image in read if image is not None])
 
@@ -57,16 +59,16 @@ class Predictor:
                 self._rounded = rounded
                 return
 
-    def probabilities(self, path: Path) -> np.ndarray:
-        return self.score(self.model.preparation.read(path)[1])[1]
+    def probabilities(self, picture: Picture) -> np.ndarray:
+        """`[N]`. Raises `Refused` if the picture can't be graded."""
+        return self.score(self.model.preparation.read(picture)[1])[1]
 
-    def explain(self, path: Path, name: str | None = None) -> Explanation:
-        photograph, image, crop = self.model.preparation.read(path)
+    def explain(self, picture: Picture, name: str = "") -> Explanation:
+        """The probabilities with their reasons."""
+        photograph, image, crop = self.model.preparation.read(picture)
         *batched, biases = self.model.traced("evidence")(self.score(image)[0])
         evidence = [*(part.numpy()[0] for part in batched), biases.numpy()]
-        return Explanation(
-            name or path.name, self.model.settings, photograph, crop, image, *evidence
-        )
+        return Explanation(name, self.model.settings, photograph, crop, image, *evidence)
 
     def score(self, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:
         """The network's scores for one prepared image, and the probabilities that they give."""

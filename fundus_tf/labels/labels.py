@@ -1,6 +1,7 @@
 """What a model predicts: an optional ordered scale, then any number of yes/no flags."""
 
 import functools
+import operator
 from collections.abc import Iterable, Mapping
 from typing import Self
 
@@ -18,7 +19,8 @@ DR_SCALES = (ICDR_LABELS, MESSIDOR_LABELS, DR_LABELS)
 ANY_DR = tuple(scale[0] for scale in DR_SCALES)
 DR_NAMES = frozenset(name for scale in DR_SCALES for name in scale)
 
-GRADE = "grade"  # among label names, it stands for the whole ICDR scale
+GRADE = "grade"
+_OTHER_COLUMNS = ("image", "status", "refer", "borderline")
 GRADE_NAMES = ("no apparent DR", "mild NPDR", "moderate NPDR", "severe NPDR", "PDR")
 _TITLES = {
     ICDR_LABELS: ("at least mild NPDR", "at least moderate NPDR", "at least severe NPDR", "PDR"),
@@ -39,12 +41,21 @@ class Labels(tuple[str, ...]):
         if isinstance(names, int):
             numbered = tuple(f"label_{n}" for n in range(1, names + 1))
             names = {1: DR_LABELS, 4: ICDR_LABELS}.get(names, numbered)
-        listed = [label for name in names for label in (ICDR_LABELS if name == GRADE else [name])]
-        if not listed or isinstance(names, str):
+        if not (listed := list(names)) or isinstance(names, str):
             raise InputError("Give the number of labels (at least 1), or a list of their names.")
         if len(set(listed)) != len(listed):
             raise InputError(f"Label names must differ: {', '.join(listed)}.")
         return super().__new__(cls, listed)
+
+    @classmethod
+    def named(cls, names: Iterable[str]) -> Self:
+        """As a user lists them: "grade" stands for the whole ICDR scale, which comes first."""
+        listed = sorted(names, key=lambda name: name not in (GRADE, *DR_LABELS))
+        if taken := set(listed) & set(_OTHER_COLUMNS):
+            raise InputError(
+                f"A label can't be called {min(taken)!r}, like a column of the results."
+            )
+        return cls(label for name in listed for label in (ICDR_LABELS if name == GRADE else [name]))
 
     @classmethod
     def stated_in(cls, photographs: Iterable[Cells], scale: tuple[str, ...] | None = None) -> Self:
@@ -52,8 +63,8 @@ class Labels(tuple[str, ...]):
         names = dict.fromkeys(name for cells in photographs for name in cells)
         found = next((s for s in DR_SCALES if names.keys() >= set(s)), None)
         if not found:
-            return cls(names)
-        return cls([*(scale or found), *(name for name in names if name not in DR_NAMES)])
+            return cls.named(names)
+        return cls.named([*(scale or found), *(name for name in names if name not in DR_NAMES)])
 
     @property
     def scale(self) -> tuple[str, ...]:
@@ -101,6 +112,13 @@ def target(cells: Cells, name: str) -> int:
     any_dr = next((cells[synonym] for synonym in ANY_DR if synonym in cells), UNKNOWN)
     follows = name in ANY_DR or (name in DR_NAMES and any_dr == 0)
     return cells.get(name, any_dr if follows else UNKNOWN)
+
+
+def are_healthy(targets: np.ndarray) -> np.ndarray:
+    """Of arrays or tensors: whether the first label is known to be absent, and none is present."""
+    return (targets[..., 0] == 0) & functools.reduce(
+        operator.and_, (targets[..., n] != 1 for n in range(targets.shape[-1]))
+    )
 
 
 @functools.cache

@@ -73,7 +73,7 @@ def labels_to_learn(
     if not learnable:
         raise InputError("All of these photographs are test photographs, which are not trained on.")
     stated = Labels.stated_in(learnable)
-    labels = Labels(wanted) if wanted else Labels.stated_in(learnable, scale)
+    labels = Labels.named(wanted) if wanted else Labels.stated_in(learnable, scale)
     if missing := [
         n
         for n, known in zip(labels, (labels.targets(learnable) != UNKNOWN).any(0), strict=True)

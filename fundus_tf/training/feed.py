@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from fundus_tf.datasets.eyes import worst_per_eye
 from fundus_tf.datasets.sampling import Split
-from fundus_tf.labels.labels import ANY_DR, UNKNOWN
+from fundus_tf.labels.labels import ANY_DR, UNKNOWN, are_healthy
 from fundus_tf.models.base import LesionModel
 from fundus_tf.training.augment import Augmentation
 from fundus_tf.training.painting import paint
@@ -28,7 +29,7 @@ class Item(NamedTuple):
 def can_paint(model: LesionModel, split: Split) -> bool:
     """Whether there are healthy eyes, and painted lesions would teach this model its task."""
     suits = model.settings.labels[0] in ANY_DR and model.preparation.is_signed
-    return bool(suits and model.painting_density and _are_healthy(split).any())
+    return bool(suits and model.painting_density and are_healthy(split.targets).any())
 
 
 @dataclass
@@ -61,7 +62,9 @@ class Feed:
         done = np.floor(np.arange(count + 1) * self.painted / (1 + self.painted) + 1e-9)
         turns, weights = np.diff(done) > 0, split.eye_weights(self.stage.balance)
         real = split.draw_eyes(count - turns.sum(), weights, random)
-        healthy = split.draw_eyes(turns.sum(), weights * _are_healthy(split), random)
+        healthy = split.draw_eyes(
+            turns.sum(), weights * are_healthy(worst_per_eye(split.targets, split.eyes)), random
+        )
         rivals = sorted({index for eye in real if len(eye) > 1 for index in eye})
         severity = predict(split, rivals).sum(1) if predict else random.random(len(split.entries))
         queues = (max(eye, key=severity.__getitem__) for eye in real), map(random.choice, healthy)
@@ -87,8 +90,3 @@ class Feed:
             image, lesions = paint(image, self.model.painting_density, item.seed + 1)
             labels = np.full_like(labels, UNKNOWN)
         return image, {"labels": labels, "lesions": lesions.astype(np.int8)}
-
-
-def _are_healthy(split: Split) -> np.ndarray:
-    targets = split.targets[[eye[0] for eye in split.eyes]]
-    return (targets[:, 0] == 0) & (targets.max(1) == 0)

@@ -54,6 +54,11 @@ def check_same_run(folder: Path, run: dict[str, Any], outputs: Sequence[str]) ->
     earlier = _read(folder)
     ours, described = set(earlier.get("files", ())), json.loads(json.dumps(run))
     changed = [key for key, value in described.items() if earlier and earlier.get(key) != value]
+    if "recipe" in changed and earlier["format_version"] == 1 and "command" not in changed:
+        raise InputError(
+            f"{folder} is a run of an earlier release, whose recipes differ from today's. A model "
+            "that it finished still opens. To train, choose another folder."
+        )
     if changed and ("command" in changed or _present(folder, ours)):
         replaceable = "command" not in changed and "recipe" not in run  # never a training run
         raise InputError(

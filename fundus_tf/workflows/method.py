@@ -19,6 +19,8 @@ from fundus_tf.training.recipe import OPTIONS, Recipe
 from fundus_tf.utils.errors import InputError
 from fundus_tf.workflows.train import run_training
 
+_READING = ("grade_column", "folder_label", "split_from_name")  # options of `read_data`
+
 
 @dataclass(frozen=True)
 class Method:
@@ -74,24 +76,26 @@ class Method:
             cache: a folder of prepared images to share between runs.
             strategy: by default all GPUs, or the cluster in TF_CONFIG.
             callbacks: Keras callbacks. They see all the stages as one `fit`.
-            changes: `epochs` (per stage), `batch_size`, `source_weights`, and arguments of the
-                model's constructor.
+            changes: `epochs` (per stage), `batch_size`, `source_weights`, arguments of the model's
+                constructor, and `grade_column`, `folder_label` or `split_from_name`.
         """
+        reading = {name: changes.pop(name) for name in _READING if name in changes}
         if start and (fixed := set(changes) - set(OPTIONS) | {"labels" for _ in labels or ()}):
             raise InputError(
                 f"An adapted model keeps its network and labels. Leave out {min(fixed)}."
             )
         if recipe == "adapt" and not start:
             raise InputError("The recipe adapt needs a trained model to start from.")
-        chosen = self.recipe(recipe or ("adapt" if start else "fast")).changed(**changes)
-        _check_arguments(self.model_class, chosen.model)
-        dataset = read_data(data)
+        chosen = self.recipe(recipe or ("adapt" if start else "fast"), **changes)
+        dataset = read_data(data, labels=labels, **reading)
 
         def build() -> LesionModel:
             if not start:
                 learnt = labels_to_learn(dataset, labels, self.grade_labels)
                 return self.model_class(image_labels=learnt, **chosen.model)
-            return self._copy(start)
+            model = self._copy(start)
+            labels_to_learn(dataset, model.settings.labels)  # raises if the data lacks one
+            return model
 
         return run_training(
             build,
@@ -113,11 +117,13 @@ class Method:
         copy.set_weights(start.get_weights())
         return copy
 
-    def recipe(self, recipe: str | Recipe) -> Recipe:
-        """One of `recipes` by its name. The user's own is returned as it is."""
+    def recipe(self, recipe: str | Recipe, **changes: Any) -> Recipe:
+        """One of `recipes` by its name, or the user's own, with the changes that `train` takes."""
         if isinstance(recipe, str) and recipe not in self.recipes:
             raise InputError(f"No recipe {recipe!r}. Use {', '.join(self.recipes)}.")
-        return self.recipes[recipe] if isinstance(recipe, str) else recipe
+        changed = (self.recipes[recipe] if isinstance(recipe, str) else recipe).changed(**changes)
+        _check_arguments(self.model_class, changed.model)
+        return changed
 
 
 def _check_arguments(model_class: type, arguments: Mapping[str, Any]) -> None:

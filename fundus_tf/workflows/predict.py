@@ -1,9 +1,11 @@
 """The verb `predict`: photographs in, tables out."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from fundus_tf.images.decode import Picture
 from fundus_tf.images.files import Inputs
 from fundus_tf.inference.predictor import Predictor, each_photograph
 from fundus_tf.inference.table import eyes_table, predictions_table
@@ -15,7 +17,7 @@ from fundus_tf.utils.writing import digest, write_table
 PREDICTIONS, EYES = "predictions.csv", "eyes.csv"
 
 
-def grade_files(model: LesionModel, inputs: Inputs) -> pd.DataFrame:
+def grade_files(model: LesionModel, inputs: Mapping[str, Picture]) -> pd.DataFrame:
     """The rows of `predictions.csv`, with nothing written."""
     predictor = Predictor(model, list(inputs.values()))
     outcomes = each_photograph(predictor.probabilities, list(inputs.values()), "Grading")

@@ -1,5 +1,6 @@
 """All the figures for one data set, from what was measured on each of its photographs."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from fundus_tf.datasets.examples import Example
 from fundus_tf.datasets.eyes import EyeScores
 from fundus_tf.inference.faithfulness import faithfulness
 from fundus_tf.inference.predictor import Predictor
-from fundus_tf.labels.labels import ANY_DR, UNKNOWN
+from fundus_tf.labels.labels import ANY_DR, UNKNOWN, are_healthy
 from fundus_tf.metrics.curves import Counts
 from fundus_tf.metrics.image_level import grade_metrics, label_metrics, referral_metrics
 from fundus_tf.metrics.lesion_level import Matches, lesion_metrics
@@ -52,7 +53,7 @@ def score_source(predictor: Predictor, outcomes: Sequence[Measured | None]) -> S
         result.figures |= {"masked_photographs": len(counts), "pixels": figures, "lesions": lesions}
     diseased = [f.example for f in graded if settings.thresholds.decisions(f.probabilities).any()]
     truth = settings.labels.targets(f.example.labels for f in labelled)
-    healthy = [f.example for f, t in zip(labelled, truth, strict=True) if t[0] == t.max() == 0]
+    healthy = [f.example for f in itertools.compress(labelled, are_healthy(truth))]
     result.figures["faithfulness"] = faithfulness(predictor, diseased, healthy)
     return result
 

@@ -42,7 +42,9 @@ def test_clues_and_maps_are_in_the_photographs_frame(result):
 
 
 def test_sentences_give_the_grade_its_clues_and_why_it_is_no_higher(result):
-    grade, verdict, clue, ceiling = result.sentences
+    grade, findings, verdict, clue, ceiling = result.sentences
+    assert findings == "Findings: exudates (1)."
+    assert clue.startswith("The deciding clue")
     assert grade == "The result is moderate NPDR."
     assert "moderate NPDR is 0.75, which reaches" in verdict
     assert "3.10, and 2.00 is needed" in verdict
@@ -63,3 +65,28 @@ def test_unrelated_labels_have_no_grade(result):
     )
     assert other.grade is None
     assert other.sentences[0] == "Labels found: a, b."
+
+
+def test_a_finding_counts_once_for_the_map_that_is_strongest_in_it(result):
+    maps = np.zeros((10, 10, 3), "f")
+    maps[1, 1:4, 1], maps[1, 4, 2], maps[5, 5, 1], maps[8, 8, 2], maps[8, 1, 2] = (
+        0.9,
+        1,
+        0.6,
+        0.7,
+        0.4,
+    )
+    maps[..., 0] = 1 - maps.sum(-1)
+    assert (
+        dataclasses.replace(result, maps=maps).sentences[1]
+        == "Findings: haemorrhages (2), exudates (1)."
+    )
+
+
+def test_a_flag_beside_the_grade_is_explained_too(result):
+    labels = Labels.named(["dr", "dme", "drusen", "glaucoma"])
+    sentences = dataclasses.replace(
+        result, settings=dataclasses.replace(SETTINGS, labels=labels)
+    ).sentences
+    assert sentences[:2] == ["The result is DR.", "Labels found: dme."]
+    assert sum(sentence.startswith("The probability") for sentence in sentences) == 2

@@ -5,7 +5,7 @@ from fundus_tf.labels.labels import ICDR_LABELS, MESSIDOR_LABELS, Labels, at_lea
 from fundus_tf.labels.thresholds import Thresholds
 from fundus_tf.utils.errors import InputError
 
-WITH_FLAG = Labels(["grade", "dme"])
+WITH_FLAG = Labels.named(["dme", "grade"])
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_a_flag_has_no_say_in_the_grade_or_the_referral():
     assert [int(found[name]) for name in ("grade", "dme", "refer", "borderline")] == [1, 1, 0, 1]
 
 
-@pytest.mark.parametrize("names", [0, "dr", ["a", "a"], ["grade", "mild"]])
+@pytest.mark.parametrize("names", [[], ["a", "a"], ["grade", "mild"], ["refer"]])
 def test_bad_names_are_refused(names):
     with pytest.raises(InputError):
-        Labels(names)
+        Labels.named(names)

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from fundus_tf.labels.labels import ICDR_LABELS
 from fundus_tf.metrics.calibration import calibration_error, platt_scaling, rescaled
 from fundus_tf.training.tuning import calibrate, set_cutoffs
 from tests.pictures import planted, tiny_explain, tiny_eyewes, tiny_typed
@@ -61,7 +62,7 @@ def test_unknown_cells_change_no_calibration_or_cutoff():
 
 
 def test_calibration_keeps_an_ordered_model_in_order():
-    model, images = tiny_typed(image_labels=["grade", "dme"]), planted(40)[0]
+    model, images = tiny_typed(image_labels=[*ICDR_LABELS, "dme"]), planted(40)[0]
     contrary = np.float32(RANDOM.random((40, 5)) < [0.1, 0.9, 0.1, 0.9, 0.5])
     found = calibrate(model, contrary, np.array(model(images)), ONES[:40])
     np.testing.assert_allclose(model(images), found, atol=1e-5)
