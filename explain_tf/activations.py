@@ -13,6 +13,8 @@ def class_activations(auxiliary_head: keras.Model, features: Tensor) -> Tensor:
 
 
 def classifier_grad_cam(encoder: keras.Model, head: keras.Model, images: Tensor) -> Tensor:
+    """Grad-CAM of the encoder and its auxiliary head, `[batch, size, size]`."""
+
     def logits(features: Tensor) -> Tensor:
         return ops.mean(class_activations(head, features), axis=(1, 2))
 

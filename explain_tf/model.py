@@ -119,9 +119,11 @@ class ExplAIn(Grader):
         self.settings = Settings(preparation, labels, (0.5,) * len(labels), keywords)
 
     def chain(self) -> Sequence[keras.Model]:
+        """e, then d."""
         return self.encoder, self.decoder
 
     def decide(self, scores: Tensor) -> Tensor:
+        """Eq. 1 to 4."""
         return self.rule(self.max_summary(self.softmax(scores)))
 
     def evidence(self, scores: Tensor) -> Evidence:
@@ -133,13 +135,16 @@ class ExplAIn(Grader):
         return Evidence(self.rule(peaks), maps, peaks, positions, strengths, biases)
 
     def grad_cam(self, images: Tensor) -> Tensor:
+        """That of the auxiliary head."""
         return classifier_grad_cam(self.encoder, self.auxiliary_head, images)
 
     @property
     def ordered_labels(self) -> int:
+        """The scale, with `ordered_rules`."""
         return self.rule.ordered
 
     def rescale_logits(self, scales: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """Into the rules."""
         weights, biases = self.rules()
         self.rule.set_rules(weights * scales, biases * scales + shifts)
         return self.rules().biases - biases * scales
@@ -154,6 +159,7 @@ class ExplAIn(Grader):
         return float(self.typed_maps and self.decoder.output_shape[-1] >= len(Lesion))
 
     def get_config(self) -> dict[str, Any]:
+        """As a model file stores it."""
         return self.config_with(self.encoder, self.decoder) | {
             name: getattr(self, name) for name in _STORED_OPTIONS
         }

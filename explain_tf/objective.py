@@ -37,6 +37,7 @@ class ExplAInLosses(Losses):
 
     @cached_property
     def logits(self) -> Tensor:
+        """Of the rules, or of the auxiliary head where those are not trained."""
         if "primary" not in self.objective.losses:
             return self.auxiliary_logits
         return self.model.rule.logits(self.model.max_summary(self.cells))

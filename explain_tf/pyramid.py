@@ -22,10 +22,12 @@ class PyramidConv(keras.layers.Layer):
         self.filters = filters
 
     def build(self, shapes: Sequence[tuple[int, ...]]) -> None:
+        """One kernel over all the levels' channels."""
         shape = (3, 3, sum(level[-1] for level in shapes), self.filters)
         self.kernel = self.add_weight(name="kernel", shape=shape, initializer="he_uniform")
 
     def call(self, levels: Sequence[Tensor]) -> Tensor:
+        """From the levels, finest first."""
         kernels = ops.split(self.kernel, len(levels), axis=2)
         total = ops.conv(levels[0], kernels[0], padding="same")
         for level, kernel in zip(levels[1:], kernels[1:], strict=True):
@@ -39,7 +41,9 @@ class PyramidConv(keras.layers.Layer):
         return total
 
     def compute_output_shape(self, shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+        """On the finest level's grid."""
         return (*shapes[0][:-1], self.filters)
 
     def get_config(self) -> dict[str, Any]:
+        """As Keras stores it."""
         return super().get_config() | {"filters": self.filters}

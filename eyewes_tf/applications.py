@@ -36,6 +36,7 @@ def application(name: str, size: int, weights: str | None) -> tuple[keras.Model,
 def scale_input(
     images: keras.KerasTensor, scale: Any = 1.0, offset: Any = 0.0, bgr: bool = False
 ) -> keras.KerasTensor:
+    """From 0 to 255 in RGB to what a backbone expects."""
     return keras.layers.Rescaling(scale, offset)(keras.ops.flip(images, -1) if bgr else images)
 
 

@@ -21,6 +21,8 @@ DEFAULT_CUTS = {
 
 @dataclass(frozen=True)
 class Cut:
+    """A layer after which a network can end."""
+
     name: str
     field: ReceptiveField
     output: keras.KerasTensor

@@ -24,6 +24,7 @@ class EyeWeSLosses(Losses):
 
     @cached_property
     def logits(self) -> Tensor:
+        """The patches, pooled."""
         pool = ops.logsumexp if "soft_pooling" in self.objective.losses else ops.max
         return pool(self.patches, axis=(1, 2))
 

@@ -93,9 +93,11 @@ class EyeWeS(Grader):
         self.settings = Settings(preparation, labels, (0.5,) * len(labels), keywords)
 
     def chain(self) -> Sequence[keras.Model]:
+        """The cut network, then the patch classifier."""
         return self.features, self.head
 
     def decide(self, scores: Tensor) -> Tensor:
+        """The strongest patch (§3.3)."""
         return ops.sigmoid(ops.max(scores, axis=(1, 2)))
 
     def evidence(self, scores: Tensor) -> Evidence:
@@ -113,6 +115,8 @@ class EyeWeS(Grader):
         )
 
     def grad_cam(self, images: Tensor) -> Tensor:
+        """On the last features."""
+
         def logits(features: Tensor) -> Tensor:
             return ops.max(self.head(features, training=False), axis=(1, 2))
 
@@ -124,11 +128,13 @@ class EyeWeS(Grader):
         return 0.25 if self.head.output_shape[1] > 1 else 0.0
 
     def rescale_logits(self, scales: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """Into the patch classifier."""
         kernel, bias = self.head.layers[-1].get_weights()
         self.head.layers[-1].set_weights([kernel * scales, bias * scales + shifts])
         return shifts
 
     def get_config(self) -> dict[str, Any]:
+        """As a model file stores it."""
         return self.config_with(self.features, self.head) | {
             "attention_sigma": self.attention_sigma
         }

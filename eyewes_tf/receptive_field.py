@@ -26,6 +26,7 @@ class ReceptiveField:
 
     @property
     def size(self) -> np.ndarray:
+        """Its sides in pixels."""
         return self.last - self.first + 1
 
     def centres(self, axis: int, count: int) -> np.ndarray:
@@ -49,6 +50,7 @@ def receptive_fields(
 
 
 def output_field(model: keras.Model, start: ReceptiveField = PIXEL) -> ReceptiveField:
+    """The field of a model's last layer."""
     return [field for _, field in receptive_fields(model, start)][-1]
 
 

@@ -14,11 +14,14 @@ from fundus_tf.backbones.imagenet import Tensors
 
 @dataclass(frozen=True)
 class Source:
+    """Where a backbone's weights are, and how they fit Keras' network."""
+
     repository: str
     scaling: dict[str, Any]
     convert: Callable[[keras.Model, Tensors], keras.Model]
 
     def load(self, network: keras.Model) -> keras.Model:
+        """The network with those weights."""
         return self.convert(network, imagenet.download(self.repository))
 
 

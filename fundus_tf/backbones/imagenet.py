@@ -15,6 +15,7 @@ TORCH_SCALING = {"scale": (1 / 255 / _DEVIATION).tolist(), "offset": (-_MEAN / _
 
 
 def download(name: str) -> Tensors:
+    """The tensors of one of timm's repositories, by their PyTorch names."""
     from huggingface_hub import constants, errors, hf_hub_download
     from safetensors.numpy import load_file
 
@@ -42,6 +43,7 @@ def load_layer(layer: keras.Layer, tensors: Tensors, name: str) -> None:
 
 
 def efficientnet_repository(name: str) -> str:
+    """The name under which timm has this EfficientNet."""
     return f"tf_efficientnet_{name[-2:].lower()}.ns_jft_in1k"
 
 

@@ -20,12 +20,15 @@ _VERSION = 2  # raise it when preparation, the gradability check or the fingerpr
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """One photograph in the cache."""
+
     file: Path
     status: str
     content: str  # a digest of the prepared image
     fingerprint: np.ndarray
 
     def image(self) -> np.ndarray:
+        """The prepared image, read from disk."""
         with np.load(self.file) as stored:
             return cv2.imdecode(stored["png"], cv2.IMREAD_COLOR)
 

@@ -17,10 +17,12 @@ Histograms = dict[str, np.ndarray]
 
 
 def marked_pixels(maps: np.ndarray) -> np.ndarray:
+    """Where maps, `[..., M]`, show a lesion of any kind."""
     return 1 - maps[..., 0] >= MARKED
 
 
 def histograms(maps: np.ndarray, masks: Mapping[str, np.ndarray]) -> Histograms:
+    """One photograph's scores, counted inside and outside each mask."""
     channels = maps.shape[-1]
     scores = np.clip(maps.reshape(-1, channels), 1e-7, 1 - 1e-7)
     logits = np.log(scores / (1 - scores))

@@ -15,6 +15,8 @@ _PER_MAP = 24
 
 
 class Finding(NamedTuple):
+    """The peak of one map in one photograph."""
+
     peak: float
     photograph: str
     number: int  # of the map, from 1
@@ -37,6 +39,7 @@ def findings(result: Explanation) -> list[Finding]:
 
 
 def write_gallery(found: Iterable[Finding], settings: Settings, path: Path) -> None:
+    """Keep the strongest findings of each map, and write their page."""
     strongest: list[list[Finding]] = [[] for _ in settings.keywords]
     for finding in found:
         kept = strongest[finding.number - 1]

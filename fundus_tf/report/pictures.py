@@ -45,6 +45,7 @@ def field_view(pixels: np.ndarray, crop: np.ndarray) -> np.ndarray:
 
 
 def close_up(view: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """The part of `view` around (x, y), given in fractions of it, enlarged."""
     zoom = _CLOSE_UP / (_CLOSE_UP_SHARE * len(view))
     x, y = (_CLOSE_UP - 1) / 2 - zoom * (position * len(view) - 0.5)
     shift = np.array([[zoom, 0, x], [0, zoom, y]])
@@ -52,6 +53,7 @@ def close_up(view: np.ndarray, position: np.ndarray) -> np.ndarray:
 
 
 def jpeg_uri(rgb: np.ndarray) -> str:
+    """A picture that a page can hold."""
     bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
     return _uri("jpeg", cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 88])[1])
 

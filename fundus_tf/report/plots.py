@@ -17,6 +17,7 @@ _ACROSS = 4
 
 
 def plot_history(history: pd.DataFrame, path: Path) -> None:
+    """A run's losses and validation AUC by epoch."""
     figure, (losses, areas) = panels_of(2)
     history = history.set_axis(range(1, len(history) + 1))
     history.filter(like="loss").plot(ax=losses, logy=True, marker=".", title="Losses")
@@ -29,10 +30,12 @@ def plot_history(history: pd.DataFrame, path: Path) -> None:
 
 
 def plot_roc(curves: Curves, path: Path) -> None:
+    """ROC curves with their areas."""
     _plot_curves(curves, path, Counts.roc, Counts.auc, "1 − specificity", "sensitivity", "AUC")
 
 
 def plot_precision_recall(curves: Curves, path: Path) -> None:
+    """Precision-recall curves with their areas."""
     _plot_curves(
         curves, path, Counts.precision_recall, Counts.average_precision, "recall", "precision", "AP"
     )
@@ -53,6 +56,7 @@ def plot_reliability(labels: Mapping[str, Mapping[str, tuple]], path: Path) -> N
 
 
 def plot_confusion(matrices: Mapping[str, list], names: Sequence[str], path: Path) -> None:
+    """A confusion matrix for each source."""
     figure, panels = panels_of(len(matrices))
     for axes, (title, matrix) in zip(panels, matrices.items(), strict=True):
         axes.imshow(matrix, cmap="Blues", vmax=1.6 * np.max(matrix))
@@ -80,6 +84,7 @@ def _plot_curves(
 
 
 def panels_of(count: int) -> tuple[Figure, list[Axes]]:
+    """A new figure with so many panels."""
     rows, columns = -(-count // _ACROSS), min(count, _ACROSS)
     figure = Figure((5.2 * columns, 4.6 * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, n + 1) for n in range(count)]
@@ -91,5 +96,6 @@ def literal(text: str) -> str:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
+    """Write a picture that appears whole."""
     with atomic(path) as partial:
         figure.savefig(partial, dpi=120)

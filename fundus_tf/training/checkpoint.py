@@ -14,6 +14,8 @@ _ARRAYS = ("model", "optimizer", "best_model")
 
 @dataclass
 class Checkpoint:
+    """The state of a run between two epochs."""
+
     stage: int = 0
     epoch: int = 0  # those of this stage that are done
     best_score: float | None = None
@@ -24,6 +26,7 @@ class Checkpoint:
     best_model: list[np.ndarray] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
+        """Replace the file, whole."""
         progress = {name: value for name, value in vars(self).items() if name not in _ARRAYS}
         arrays = {f"{name}/{n}": a for name in _ARRAYS for n, a in enumerate(getattr(self, name))}
         with atomic(path) as partial:
@@ -43,9 +46,11 @@ class Checkpoint:
 
 
 def values_of(variables: list[Any]) -> list[np.ndarray]:
+    """Copies of the variables' values."""
     return [np.array(variable.numpy()) for variable in variables]
 
 
 def restore(variables: list[Any], values: list[np.ndarray]) -> None:
+    """Put back what `values_of` gave."""
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)

@@ -20,10 +20,12 @@ class StageAdam(keras.optimizers.Adam):
         self.clip_norm, self.rate_factors = clip_norm, dict(rate_factors)
 
     def build(self, variables: list[keras.Variable]) -> None:
+        """Adam's state, and each variable's factor."""
         super().build(variables)
         self._factors = [self.rate_factors.get(variable.path, 1.0) for variable in variables]
 
     def apply(self, grads: Any, trainable_variables: Any = None) -> None:
+        """Clip the whole gradient, and take a step."""
         if self.clip_norm:  # Keras would clip each replica's share, not the whole gradient
             replica = tf.distribute.get_replica_context()
             whole, _ = tf.clip_by_global_norm(
@@ -33,9 +35,11 @@ class StageAdam(keras.optimizers.Adam):
         super().apply(grads, trainable_variables)
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        """Adam's step for one variable, at its own rate."""
         factor = self._factors[variable_index(self, variable)]
         super().update_step(gradient, variable, factor * learning_rate)
 
     def get_config(self) -> dict[str, Any]:
+        """As Keras stores it."""
         own = {"clip_norm": self.clip_norm, "rate_factors": dict(self.rate_factors)}
         return super().get_config() | own

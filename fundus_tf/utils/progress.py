@@ -13,6 +13,7 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 
 def say(message: str) -> None:
+    """Print one line."""
     console.print(message)
 
 
