@@ -27,7 +27,7 @@ def painted_loss(maps: Tensor, lesions: Tensor) -> Tensor:
     overlap, areas = (ops.sum(v, axis=(1, 2))[:, 1:] for v in (2 * typed * truth, typed + truth))
     dice = 1 - (overlap + 10) / (areas + 10)
     loss = 10 * ops.mean(entropy, axis=(1, 2)) + ops.mean(dice, -1)
-    return 3 * loss * ops.cast(lesions[:, 0, 0] != UNKNOWN, "float32")
+    return 3 * loss
 
 
 def healthy_loss(cells: Tensor, labels: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from keras import KerasTensor as Tensor
 from keras import ops
 
 from explain_tf import lesion_types, losses
-from fundus_tf.labels.labels import ICDR_LABELS
+from fundus_tf.labels.labels import ICDR_LABELS, UNKNOWN
 from fundus_tf.models.objective import Losses
 
 
@@ -74,7 +74,9 @@ class ExplAInLosses(Losses):
 
     def painted(self) -> Tensor:
         """Each painted lesion belongs in the map of its type."""
-        return lesion_types.painted_loss(self.maps, self.lesions)
+        rows = self.lesions[:, 0, 0] != UNKNOWN
+        total = ops.sum(lesion_types.painted_loss(self.maps[rows], self.lesions[rows]))
+        return total / ops.cast(ops.size(rows), "float32")
 
     def healthy(self) -> Tensor:
         """Nothing in a healthy eye is a lesion."""

@@ -120,13 +120,12 @@ def test_ordered_rules_never_rise_with_the_grade_whatever_their_weights(weights,
 
 
 def test_painted_lesions_belong_to_the_outer_maps():
-    def loss(channels, lesions=range(6)):
+    def loss(channels):
         maps = np.eye(7, dtype="f")[None, None, channels]
-        return float(lesion_types.painted_loss(maps, np.array([[lesions]]))[0])
+        return float(lesion_types.painted_loss(maps, np.arange(6)[None, None])[0])
 
     assert loss([0, 1, 2, 4, 5, 6]) == pytest.approx(0, abs=1e-4)
     assert min(loss([0, 2, 1, 4, 5, 6]), loss([0, 1, 2, 3, 5, 6]), loss([4, 1, 2, 4, 5, 6])) > 10
-    assert loss([3] * 6, [-1] * 6) == 0
 
 
 def test_only_a_healthy_eye_pays_for_a_finding():
