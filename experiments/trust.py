@@ -48,7 +48,9 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
         yield {
             "source": source,
             "photographs": len(rows),
-            **{f"named_share_{n}": middle[f"named_{n}"] / middle[f"every_{n}"] for n in labels[1:3]},
+            **{
+                f"named_share_{n}": middle[f"named_{n}"] / middle[f"every_{n}"] for n in labels[1:3]
+            },
             "healthy": (truth == 0).sum(),
             "healthy_with_no_finding": (rows["findings"][truth == 0] == 0).mean(),
             "proliferative": (truth == 4).sum(),

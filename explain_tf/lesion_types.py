@@ -4,6 +4,7 @@ The maps are in the order of `Lesion`. In a model that has more, those between t
 the last three stay free.
 """
 
+import numpy as np
 from keras import KerasTensor as Tensor
 from keras import ops
 
@@ -11,6 +12,11 @@ from fundus_tf.labels.labels import UNKNOWN, are_healthy
 from fundus_tf.training.painting import Lesion
 
 _CELLS = 32  # along each side
+_STRONGEST = 4  # cells, so that a step teaches more than one pixel
+# By `Lesion`. Without more weight on the few lesion pixels, a map can stay empty for good.
+_PIXEL_WEIGHTS = np.float32([5, 25, 10, 10, 10, 10])
+_PAINTED_WEIGHT, _HEALTHY_WEIGHT, _PROLIFERATION_WEIGHT = 1.5, 0.3, 0.5
+_FALSE_ALARM = 2  # what a false sign of proliferation costs, against a missed one
 _TINY = 1e-7
 
 
@@ -21,27 +27,41 @@ def cell_peaks(maps: Tensor) -> Tensor:
 
 def painted_loss(maps: Tensor, lesions: Tensor) -> Tensor:
     """Cross-entropy, and a Dice loss for each type so that the small ones count too."""
-    typed = _typed(maps)
-    truth = ops.one_hot(ops.cast(lesions, "int32"), len(Lesion))
-    entropy = -ops.log(ops.sum(truth * typed, -1) + _TINY)
-    overlap, areas = (ops.sum(v, axis=(1, 2))[:, 1:] for v in (2 * typed * truth, typed + truth))
-    dice = 1 - (overlap + 10) / (areas + 10)
-    loss = 10 * ops.mean(entropy, axis=(1, 2)) + ops.mean(dice, -1)
-    return 3 * loss
+    typed, lesions = _typed(maps), ops.cast(lesions, "int32")
+    truth = ops.one_hot(lesions, len(Lesion))
+    right = truth * typed
+    entropy = -ops.take(_PIXEL_WEIGHTS, lesions) * ops.log(ops.sum(right, -1) + _TINY)
+    overlap, areas = (ops.sum(v, axis=(1, 2))[:, 1:] for v in (right, typed + truth))
+    dice = 1 - 2 * overlap / (areas + _TINY)
+    return _PAINTED_WEIGHT * (ops.mean(entropy, axis=(1, 2)) + ops.mean(dice, -1))
 
 
 def healthy_loss(cells: Tensor, labels: Tensor) -> Tensor:
-    """On the strongest cells of an eye that has no label."""
-    strongest = ops.max(_typed(cells)[..., 1:], -1)
-    strongest, _ = ops.top_k(ops.reshape(strongest, (-1, cells.shape[1] * cells.shape[2])), 4)
-    return ops.where(are_healthy(labels), -ops.mean(ops.log(1.02 - strongest), -1), 0)
+    """Cross-entropy of a healthy eye's strongest cells, capped since some grades are wrong."""
+    strongest = _strongest(ops.max(_typed(cells)[..., 1:], -1))
+    entropy = -ops.mean(ops.log(1.02 - strongest), -1)
+    return _HEALTHY_WEIGHT * ops.where(are_healthy(labels), entropy, 0)
 
 
 def proliferation_loss(cells: Tensor, is_proliferative: Tensor) -> Tensor:
-    """Cross-entropy of that map's peak."""
-    peak = ops.max(_typed(cells)[..., Lesion.PROLIFERATION], axis=(1, 2))
-    entropy = -ops.log(ops.where(is_proliferative == 1, peak + _TINY, 1.001 - peak))
-    return 0.4 * ops.where(is_proliferative == UNKNOWN, 0, entropy)
+    """Cross-entropy of that map's strongest cells with the label PDR."""
+    strongest, label = (
+        _strongest(_typed(cells)[..., Lesion.PROLIFERATION]),
+        is_proliferative[:, None],
+    )
+    missed, false = -ops.log(strongest + _TINY), -_FALSE_ALARM * ops.log(1.001 - strongest)
+    entropy = ops.where(label == UNKNOWN, 0, ops.where(label == 1, missed, false))
+    return _PROLIFERATION_WEIGHT * ops.mean(entropy, -1)
+
+
+def with_proliferation_fixed(peaks: Tensor) -> Tensor:
+    """No gradient reaches that peak, or the rules would make it a free map for severe eyes."""
+    learns = np.arange(peaks.shape[-1], 0, -1) != len(Lesion) - Lesion.PROLIFERATION
+    return ops.where(learns, peaks, ops.stop_gradient(peaks))
+
+
+def _strongest(cells: Tensor) -> Tensor:
+    return ops.top_k(ops.reshape(cells, (-1, cells.shape[1] * cells.shape[2])), _STRONGEST)[0]
 
 
 def _typed(maps: Tensor) -> Tensor:

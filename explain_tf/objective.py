@@ -40,7 +40,10 @@ class ExplAInLosses(Losses):
         """Of the rules, or of the auxiliary head where those are not trained."""
         if "primary" not in self.objective.losses:
             return self.auxiliary_logits
-        return self.model.rule.logits(self.model.max_summary(self.cells))
+        peaks = self.model.max_summary(self.cells)
+        if "proliferation" in self.objective.losses:
+            peaks = lesion_types.with_proliferation_fixed(peaks)
+        return self.model.rule.logits(peaks)
 
     @property
     def factors(self) -> Mapping[str, float]:

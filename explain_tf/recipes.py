@@ -38,10 +38,10 @@ MAPS = replace(
     losses=("primary", "painted", "healthy", "proliferation"),
     frozen={},
     epochs=1,
-    epoch_size=1000,
+    epoch_size=400,
     learning_rate=5e-3,
     rate_factors={"rule": 3, **_DEEP_LEVELS},
-    painted=1,
+    painted=3,
 )
 JOINT = replace(
     MAPS,
@@ -50,10 +50,10 @@ JOINT = replace(
     losses=(*MAPS.losses, "auxiliary"),
     frozen={"encoder": FOR_A_CPU, "decoder": ("batch norm",)},
     epochs=10,
-    epoch_size=1800,
-    learning_rate=1.5e-3,
-    rate_factors={"encoder": 0.2, "auxiliary_head": 0.2, "rule": 6, **_DEEP_LEVELS},
-    painted=1 / 3,
+    epoch_size=1200,
+    learning_rate=2.5e-3,
+    rate_factors={"encoder": 0.12, "auxiliary_head": 0.12, "rule": 4, **_DEEP_LEVELS},
+    painted=0.6,
 )
 # With nothing painted, occlusion teaches the maps. The classifier is frozen, so that it can't
 # learn to go along with it.
@@ -94,7 +94,7 @@ FAST = Recipe(
 ADAPT = replace(
     FAST,
     model={},
-    stages=(replace(JOINT, epochs=5, epoch_size=400, learning_rate=7e-4),),
+    stages=(replace(JOINT, epochs=5, epoch_size=400, learning_rate=1e-3),),
     without_painting=(
         replace(CLASSIFIER, epochs=4, epoch_size=400, learning_rate=1.5e-4),
         replace(RULES, epoch_size=400),

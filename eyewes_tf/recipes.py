@@ -49,7 +49,7 @@ MAX_POOLING = replace(
 FAST = Recipe(
     model={
         "backbone": "efficientnetb0",
-        "image_size": 512,
+        "image_size": 448,
         "preparation": "fundus",
         "attention_sigma": 5,
         "initial_logit": "grid",

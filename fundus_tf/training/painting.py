@@ -40,10 +40,10 @@ class _Kind(NamedTuple):
 _KINDS = (  # a later kind lies on top
     _Kind(Lesion.NONE, shapes.speck, "shadow", 8, 0.4),
     _Kind(Lesion.NONE, shapes.speck, "glare", 6, 0.3),
-    _Kind(Lesion.PROLIFERATION, shapes.laser_scars, "scar", 4, 0.15),
-    _Kind(Lesion.PROLIFERATION, shapes.fibrosis, "white", 2, 0.08),
+    _Kind(Lesion.PROLIFERATION, shapes.laser_scars, "scar", 5, 0.2),
+    _Kind(Lesion.PROLIFERATION, shapes.fibrosis, "white", 2, 0.12),
     _Kind(Lesion.PROLIFERATION, shapes.new_vessels, "blood", 3, 0.15),
-    _Kind(Lesion.PROLIFERATION, shapes.preretinal_blood, "blood", 2, 0.08),
+    _Kind(Lesion.PROLIFERATION, shapes.preretinal_blood, "blood", 2, 0.12),
     _Kind(Lesion.SOFT_EXUDATE, shapes.soft_exudate, "white", 6, 0.8),
     _Kind(Lesion.HAEMORRHAGE, shapes.haemorrhage, "blood", 80, 0.8, 0.3),
     _Kind(Lesion.MICROANEURYSM, shapes.microaneurysm, "blood", 90, 0.8, 0.3),

@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -139,6 +140,15 @@ def test_only_a_healthy_eye_pays_for_a_finding():
 
 def test_the_map_of_proliferation_follows_that_label():
     cells = np.zeros((3, 2, 2, 6), "f")
-    cells[:, 0, 0, 3] = 0.9
+    cells[..., 3] = 0.9
     right, wrong, unknown = np.array(lesion_types.proliferation_loss(cells, np.float32([1, 0, -1])))
     assert 0 == unknown < right < wrong / 10
+
+
+@pytest.mark.parametrize(("maps", "fixed"), [(6, 2), (7, 3)])
+def test_the_rules_cannot_bend_the_map_of_proliferation(maps, fixed):
+    peaks = tf.ones((1, maps - 1))
+    with tf.GradientTape() as tape:
+        tape.watch(peaks)
+        total = tf.reduce_sum(lesion_types.with_proliferation_fixed(peaks))
+    assert np.flatnonzero(tape.gradient(total, peaks)[0] == 0).tolist() == [fixed]

@@ -1,4 +1,5 @@
 import gc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -45,7 +46,9 @@ def test_by_default_the_test_set_stays_out(clinic, tmp_path):
 
 
 def test_a_stage_brings_painted_images_with_no_grade(clinic):
-    _, targets = next(iter(tiny_typed().dataset(clinic, "train", stage=JOINT)))
+    _, targets = next(
+        iter(tiny_typed().dataset(clinic, "train", stage=replace(JOINT, painted=1 / 3)))
+    )
     is_real = (targets["lesions"].numpy() == -1).all((1, 2))
     assert is_real.tolist() == [True, True, True, False] * 2
     assert ((targets["labels"].numpy() == -1).all(1) == ~is_real).all()

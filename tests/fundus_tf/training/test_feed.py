@@ -27,7 +27,9 @@ def test_painted_images_are_healthy_eyes_spread_evenly(build):
     assert can_paint(model, split_of(model))
     assert not can_paint(model, split_of(model, (1, 1, 1)))
     split = split_of(model, (0, 1, 0) * 4, "a" * 12)
-    items = Feed(model, split, 4, stage=JOINT).epoch(np.random.default_rng(0))
+    items = Feed(model, split, 4, stage=replace(JOINT, painted=1 / 3)).epoch(
+        np.random.default_rng(0)
+    )
     assert [item.is_painted for item in items] == [False, False, False, True] * 4
     assert all(item.photograph % 3 != 1 for item in items if item.is_painted)
 
