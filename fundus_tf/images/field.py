@@ -6,8 +6,14 @@ import numpy as np
 import tensorflow as tf
 
 from fundus_tf.images.ellipse import fit_ellipse
+from fundus_tf.images.surround import (
+    THUMBNAIL,
+    brightness,
+    on_plain_surround,
+    surround_colour,
+    thumbnail_of,
+)
 
-_THUMBNAIL = 256  # the field is found at this size, and its edge then traced in the photograph
 _RIM = 0.015  # of the diameter: the blurred edge, which is left out
 _ACROSS_EDGE = np.linspace(-2, 2, 33, dtype=np.float32)[:-1] + 1 / 16  # thumbnail pixels
 _OUTWARDS = np.array([[-1, 0], [0, -1], [1, 0], [0, 1]], np.float32)  # left, top, right, bottom
@@ -24,22 +30,22 @@ class Field(NamedTuple):
 def find_field(pixels: tf.Tensor) -> Field:
     """Fit an ellipse to the edge of the surround. With no such edge, the picture is all field."""
     sides = tf.cast(tf.gather(tf.shape(pixels), [1, 0]), tf.float32)
-    small = tf.maximum(tf.round(sides * _THUMBNAIL / tf.reduce_max(sides)), 8)
-    # Single pixels, since averaging a white surround with a dark rim gives a grey that looks lit.
-    thumbnail = tf.image.resize(pixels, tf.cast(small[::-1], tf.int32), "nearest")
-    surround = _surround(tf.cast(thumbnail, tf.float32))
-    lit = _lit(_brightness(thumbnail, surround))
+    pixels = on_plain_surround(pixels)
+    thumbnail = thumbnail_of(pixels)  # the field is found here, and its edge traced in `pixels`
+    small = tf.cast(tf.gather(tf.shape(thumbnail), [1, 0]), tf.float32)
+    surround = surround_colour(thumbnail)
+    lit = _lit(brightness(thumbnail, surround))
 
     def traced(points: tf.Tensor, outwards: tf.Tensor) -> tf.Tensor:
         """Moved to where the brightness halves. Half a pixel's shift changes a network's output."""
         probes = (points[:, None] + _ACROSS_EDGE[:, None] * outwards[:, None]) * sides / small
         nearest = tf.cast(tf.clip_by_value(probes, 0, sides - 1), tf.int32)
-        found = _brightness(tf.gather_nd(pixels, nearest[..., ::-1]), surround)
+        found = brightness(tf.gather_nd(pixels, nearest[..., ::-1]), surround)
         within = found >= tf.reduce_max(found, 1, True) / 2
         within &= tf.reduce_all((probes >= 0) & (probes < sides), -1)
         return points + (4 * tf.reduce_mean(tf.cast(within, tf.float32), 1, True) - 2) * outwards
 
-    half = _THUMBNAIL / 2
+    half = THUMBNAIL / 2
     centre, radii, found = fit_ellipse((traced(*_edge_points(lit)) - small / 2) / half)
     centre, radii = centre * half + small / 2, radii * half
     x, y = tf.range(small[0]) + 0.5, tf.range(small[1])[:, None] + 0.5
@@ -93,29 +99,10 @@ def resample(
     )[0]
 
 
-def _surround(thumbnail: tf.Tensor) -> tf.Tensor:
-    """The neutral colour that the corners share, or else black."""
-    corners = tf.gather(
-        tf.gather(thumbnail, tf.shape(thumbnail)[0] * [0, 1] + [1, -2]),
-        tf.shape(thumbnail)[1] * [0, 1] + [1, -2],
-        axis=1,
-    )
-    # The second darkest corner: text or a notch may cover one, and the field itself another.
-    surround = tf.sort(tf.reshape(corners, [4, 3]), axis=0)[1]
-    return surround * tf.cast(tf.reduce_max(surround) - tf.reduce_min(surround) < 12, tf.float32)
-
-
-def _brightness(colours: tf.Tensor, surround: tf.Tensor) -> tf.Tensor:
-    """The brightest channel, with the surround counted as black."""
-    colours = tf.cast(colours, tf.float32)
-    is_surround = tf.reduce_max(tf.abs(colours - surround), -1) <= 3 + 0.1 * surround[0]
-    return tf.where(is_surround, 0.0, tf.reduce_max(colours, -1))
-
-
-def _lit(brightness: tf.Tensor) -> tf.Tensor:
+def _lit(levels: tf.Tensor) -> tf.Tensor:
     # The mean of the lit pixels, however few they are.
-    typical = tf.math.divide_no_nan(tf.reduce_sum(brightness**2), tf.reduce_sum(brightness))
-    lit = tf.cast(brightness > 0.12 * typical, tf.float32)
+    typical = tf.math.divide_no_nan(tf.reduce_sum(levels**2), tf.reduce_sum(levels))
+    lit = tf.cast(levels > 0.12 * typical, tf.float32)
     return tf.nn.avg_pool2d(lit[None, ..., None], 3, 1, "SAME")[0, ..., 0] > 0.5  # drops specks
 
 

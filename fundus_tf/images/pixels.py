@@ -1,14 +1,30 @@
-"""The rules that file decoding and the SavedModel's decoding share."""
+"""The rules that every decoder shares, the SavedModel's too."""
 
 from typing import Any
 
+import cv2
+import numpy as np
 import tensorflow as tf
+
+from fundus_tf.utils.errors import Refused, Status
 
 MAX_PIXELS = 150_000_000
 MAX_BYTES = 2**30
 REDUCTIONS = (1, 2, 4, 8)  # what a JPEG decoder can skip cheaply
 _HEADROOM = 1.25  # the field of view may not fill the short side
 _FOR_THE_CHECKS = 320  # finding the field and checking it need this much, however small the model
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse a picture of more than MAX_PIXELS, before it is decoded."""
+    if width * height > MAX_PIXELS:
+        raise Refused(Status.TOO_LARGE)
+
+
+def swap_red_and_blue(pixels: np.ndarray) -> np.ndarray:
+    """From OpenCV's order of channels to ours. Grey pixels stay as they are."""
+    codes = {(3,): cv2.COLOR_BGR2RGB, (4,): cv2.COLOR_BGRA2RGBA}
+    return cv2.cvtColor(pixels, codes[pixels.shape[2:]]) if pixels.shape[2:] in codes else pixels
 
 
 def halvings(short_side: Any, needed: int) -> Any:

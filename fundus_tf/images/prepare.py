@@ -3,13 +3,12 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from fundus_tf.images.decode import Photograph, read_photograph
+from fundus_tf.images.decode import Photograph, Picture, read_photograph
 from fundus_tf.images.field import field_mask, find_field, resample
 from fundus_tf.images.filters import blur_within, mean_within
 from fundus_tf.images.gradability import gradability
@@ -28,6 +27,8 @@ PREPARATIONS = {
 
 
 class Prepared(NamedTuple):
+    """A network's input, where it lies in the photograph, and whether it can be graded."""
+
     image: tf.Tensor  # uint8, [size, size, 3]
     crop: tf.Tensor  # the part of the photograph that it shows: see Field.crop
     status: tf.Tensor
@@ -35,6 +36,13 @@ class Prepared(NamedTuple):
 
 @dataclass(frozen=True)
 class Preparation:
+    """How a photograph becomes a network's input.
+
+    Args:
+        kind: a key of `PREPARATIONS`.
+        size: the side of the square input, in pixels.
+    """
+
     kind: str = "fundus"
     size: int = 448
 
@@ -68,9 +76,13 @@ class Preparation:
             image = PLAIN_RETINA + gain * subtract_background(image, mask)
         return Prepared(_bytes(image), field.crop, gradability(pixels, field))
 
-    def read(self, path: str | Path) -> tuple[Photograph, np.ndarray, np.ndarray]:
-        """A file's photograph, prepared image and crop box. Raises Refused if it has no grade."""
-        photograph = read_photograph(Path(path), self.size)
+    def read(self, picture: Picture) -> tuple[Photograph, np.ndarray, np.ndarray]:
+        """The photograph, its prepared image (uint8, `[size, size, 3]`) and its crop box.
+
+        `picture` is a path, a file's bytes, a PIL image or a uint8 RGB array. One that can't be
+        graded raises Refused.
+        """
+        photograph = read_photograph(picture, self.size)
         image, crop, status = _traced(self)(tf.constant(photograph.pixels))
         if (reason := status.numpy().decode()) != Status.OK:
             raise Refused(reason)

@@ -9,6 +9,7 @@ import tensorflow as tf
 from filelock import FileLock
 from google.protobuf.wrappers_pb2 import BytesValue
 
+from fundus_tf.images.scale import MISSCALED, is_misscaled
 from fundus_tf.inference.explanation import framed_maps, pixel_positions
 from fundus_tf.inference.graph_decode import decode
 from fundus_tf.models.base import LesionModel
@@ -19,7 +20,11 @@ Tensors = dict[str, tf.Tensor]
 
 
 def export(model: LesionModel, folder: Path) -> Path:
-    """Write `folder/<next version>`. It appears whole, since a server may be watching."""
+    """Write `model` to `folder/<next version>`, and return that path.
+
+    The version appears whole, since a server may be watching. If it can't be written, an OSError
+    says why, and nothing of it is left.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         version = 1 + max((int(p.name) for p in folder.iterdir() if p.name.isdecimal()), default=0)
@@ -32,8 +37,12 @@ def export(model: LesionModel, folder: Path) -> Path:
         archive.add_endpoint("explain", signatures.explain, encoded)
         archive.add_endpoint("prepared", signatures.prepared, prepared)
         with atomic(folder / str(version)) as partial:
-            archive.write_out(str(partial), verbose=False)
-            _write_warm_up(partial / "assets.extra" / "tf_serving_warmup_requests", size)
+            try:
+                archive.write_out(str(partial), verbose=False)
+                _write_warm_up(partial / "assets.extra" / "tf_serving_warmup_requests", size)
+            except tf.errors.OpError as error:  # TensorFlow's stand-in for OSError
+                cause = error.message.rpartition("; ")[2].partition("\n")[0].partition(" [Op")[0]
+                raise OSError(f"Could not write to {folder}: {cause}") from error
     return folder / str(version)
 
 
@@ -62,7 +71,7 @@ class _Signatures:
             "image": images,
             "crop": tf.tile([[0.0, 0.0, 1.0, 1.0]], [count, 1]),
             "size": tf.fill([count, 2], self.model.image_size),
-            "status": tf.fill([count], str(Status.OK)),
+            "status": tf.where(is_misscaled(images), MISSCALED, str(Status.OK)),
         }
         return self._respond(batch, with_maps=False)
 
@@ -79,11 +88,11 @@ class _Signatures:
     def _respond(self, batch: Tensors, with_maps: bool) -> Tensors:
         settings, thresholds = self.model.settings, self.model.settings.thresholds
         labels, clues = len(settings.labels), len(settings.keywords)
-        blanks = {
-            "probabilities": np.full(labels, np.nan, np.float32),
-            "biases": np.full(labels, np.nan, np.float32),
-            "clue_strengths": np.full((clues, labels), np.nan, np.float32),
-            "clue_peaks": np.full(clues, np.nan, np.float32),
+        blanks = {  # not NaN, which JSON lacks
+            "probabilities": np.full(labels, -1, np.float32),
+            "biases": np.full(labels, -1, np.float32),
+            "clue_strengths": np.full((clues, labels), -1, np.float32),
+            "clue_peaks": np.full(clues, -1, np.float32),
             "clue_positions": np.full((clues, 2), -1, np.int32),
             "decisions": np.full(labels, -1, np.int32),
             **({"grade": np.int32(-1)} if settings.labels.scale else {}),

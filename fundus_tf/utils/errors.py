@@ -13,6 +13,7 @@ class Status(StrEnum):
     OK = "ok"
     MISSING = "file not found or not readable"
     UNREADABLE = "damaged file or unsupported format"
+    SEVERAL = "several pictures in one file"
     TOO_LARGE = "too large"
     TOO_SMALL = "too small"
     TOO_DARK = "too dark"

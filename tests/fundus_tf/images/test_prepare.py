@@ -11,6 +11,7 @@ from fundus_tf.images.field import find_field, resample, to_model, to_photograph
 from fundus_tf.images.prepare import Preparation, subtract_background
 from fundus_tf.training.augment import ACROSS_CAMERAS, Augmentation, balance_colours
 from fundus_tf.utils.errors import Refused, Status
+from tests.forms import EYE, framed
 from tests.pictures import retina, save
 
 PREPARATION = Preparation("fundus", 224)
@@ -100,6 +101,25 @@ def test_forms_of_a_photograph_are_prepared_alike(tmp_path, form):
         PREPARATION.read(save(tmp_path / "eye.png", eye))[1] for eye in (retina(), form(retina()))
     ]
     assert np.corrcoef(*(image[20:-20, 20:-20].ravel() for image in images))[0, 1] > 0.95
+
+
+BARS = {
+    "none": [],
+    "beside": [np.s_[60:-60, -40:-25]],
+    "along the frame": [np.s_[:, :45]],
+    "both sides": [np.s_[:, :30], np.s_[:, -30:]],
+    "over the flat edge": [np.s_[25:45]],
+    "touching": [np.s_[:, 540:]],
+}
+
+
+@pytest.mark.parametrize("bars", BARS)
+@pytest.mark.parametrize(
+    ("colour", "noise"), [(0, 0), ((10, 14, 24), 0), ((0, 0, 70), 3), (0, 12), (20, 15), (128, 8)]
+)
+def test_the_crop_is_tight_whatever_surrounds_the_field(colour, noise, bars):
+    plain, found = map(traced_field, (framed(), framed(EYE, colour, noise, BARS[bars])))
+    np.testing.assert_allclose([found.crop, found.visible], [plain.crop, plain.visible], atol=0.004)
 
 
 def test_a_photograph_with_no_surround_is_kept_whole(tmp_path):

@@ -1,5 +1,4 @@
 import http.server
-import io
 import json
 import pickle
 import re
@@ -14,12 +13,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
-from PIL import Image
+from typer.testing import CliRunner
 
 import explain_tf
 import eyewes_tf
+from fundus_commands.explain import app
+from fundus_tf.images.scale import MISSCALED
+from fundus_tf.utils.errors import Status
+from tests import forms
 from tests.pictures import encoded, retina, tiny_explain
 
 # As TF Serving loads it: a session, in a process that can't import this project.
@@ -56,13 +60,67 @@ def exported(tmp_path_factory):
     return model, model.export_for_serving(folder)
 
 
-def turned(kind):
-    exif, file = Image.Exif(), io.BytesIO()
-    exif[0x0112] = 6
-    Image.fromarray(retina()[40:440]).transpose(Image.Transpose.ROTATE_90).save(
-        file, kind, exif=exif
-    )
-    return file.getvalue()
+def assert_blank(response, row):
+    for name, values in response.items():
+        if values.dtype != object and name != "model_version":
+            assert (values[row] == -1).all(), name
+
+
+def test_the_command_python_and_the_savedmodel_agree_on_every_form(exported, serve, tmp_path):
+    model, folder = exported
+    files = forms.EXACT | forms.LOSSY | forms.REFRAMED
+    files |= {name: data for name, (data, _) in forms.REFUSED.items()}
+    (eyes := tmp_path / "eyes").mkdir()
+    for name, data in files.items():
+        (eyes / name).write_bytes(data)
+    model.save(tmp_path / "m.keras")
+    arguments = ["predict", eyes, "--model", tmp_path / "m.keras", "--out", tmp_path / "out"]
+    CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    command = pd.read_csv(tmp_path / "out/predictions.csv", index_col="image").loc[list(files)]
+    python = model.grade(eyes).set_index("image").loc[list(files)]
+    reasons = {name: reason for name, (_, reason) in forms.REFUSED.items()}
+    assert python["status"].to_dict() == dict.fromkeys(files, Status.OK) | reasons
+    assert command["status"].to_dict() == python["status"].to_dict()
+    np.testing.assert_allclose(command.filter(like="p_"), python.filter(like="p_"), atol=1e-5)
+
+    (response,) = serve(folder, [("explain", list(files.values()))])
+    for row, name in enumerate(files):
+        is_served = name.endswith((".jpg", ".png"))
+        status = python["status"][name] if is_served else Status.UNREADABLE
+        assert response["status"][row].decode() == status, name
+        if status != Status.OK:
+            assert_blank(response, row)
+            continue
+        result = model.explain(eyes / name)
+        found = response["probabilities"][row]
+        np.testing.assert_allclose(found, result.probabilities, atol=1e-4, err_msg=name)
+        assert response["grade"][row] == python["grade"][name] == command["grade"][name]
+        # A map shows a missed rotation, which a tiny model's probabilities hardly do.
+        lesions = cv2.imdecode(np.frombuffer(response["maps_bytes"][row, 0], "uint8"), -1)
+        assert np.abs(lesions.astype(int) - result.lesion_map()).mean() < 100, name
+
+
+def test_prepared_images_on_another_scale_are_refused(exported):
+    eye = exported[0].preparation.read(retina())[1].astype("float32")
+    batch = np.stack([eye, eye / 255, eye / 127.5 - 1, eye * np.nan])
+    loaded = tf.saved_model.load(exported[1])
+    found = loaded.signatures["prepared"](images=tf.constant(batch))
+    response = {name: values.numpy() for name, values in found.items()}
+    assert response["status"].astype(str).tolist() == [Status.OK, *[MISSCALED] * 3]
+    assert_blank(response, slice(1, None))
+
+
+@pytest.mark.parametrize("room", [1_000, 400_000])
+def test_a_full_disk_gives_a_plain_error_and_leaves_no_version(exported, tmp_path, room):
+    resource = pytest.importorskip("resource")  # not on Windows
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"^Could not write to \S+: File too large$"):
+            exported[0].export_for_serving(tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {path.name for path in tmp_path.iterdir()} <= {".lock"}
 
 
 def test_a_mixed_batch_gives_what_python_gives(exported, serve, tmp_path):
@@ -71,16 +129,10 @@ def test_a_mixed_batch_gives_what_python_gives(exported, serve, tmp_path):
     huge[16:24] = (20_000).to_bytes(4) * 2
     good = [
         encoded(eye),
-        encoded(retina(900)),
-        encoded(eye * np.uint16(16), ".png"),
-        turned("JPEG"),
-        turned("PNG"),
+        forms.LOSSY["exif.jpg"],
     ]
     bad = {
         b"": "damaged",
-        good[0][:9000]: "damaged",
-        good[0][:9000] + b"\xff\xd9": "damaged",
-        encoded(eye, ".tif"): "damaged",
         encoded(eye * 0): "too dark",
         bytes(huge): "too large",
     }
@@ -100,8 +152,7 @@ def test_a_mixed_batch_gives_what_python_gives(exported, serve, tmp_path):
     )
     for row, reason in enumerate(bad.values()):
         assert default["status"][row].decode().startswith(reason)
-        assert default["grade"][row] == -1
-        assert np.isnan(default["probabilities"][row]).all()
+        assert_blank(default, row)
     for row, result in enumerate(results, len(bad)):
         np.testing.assert_allclose(default["probabilities"][row], result.probabilities, atol=1e-3)
         np.testing.assert_allclose(default["clue_strengths"][row], result.clue_strengths, atol=1e-2)
@@ -150,7 +201,7 @@ def test_the_documented_client_runs_against_a_stand_in_server(exported, tmp_path
             row = {name: as_json(name, values.numpy()[0]) for name, values in found.items()}
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(json.dumps({"predictions": [row]}).encode())
+            self.wfile.write(json.dumps({"predictions": [row]}, allow_nan=False).encode())
 
     page = (Path(__file__).parents[3] / "docs/serving.md").read_text("utf-8")
     client = re.search(r"```python\n(.*?)```", page, re.S)[1]
@@ -181,7 +232,9 @@ def test_shipped_models_serve_real_photographs(package, real_data, serve, tmp_pa
     requests = [("serving_default", [path.read_bytes() for path in paths])]
     (response,) = serve(model.export_for_serving(tmp_path / "serving"), requests)
     assert response["status"].astype(str).tolist() == table["status"].tolist()
-    np.testing.assert_allclose(response["probabilities"], table.filter(like="p_"), atol=0.02)
+    np.testing.assert_allclose(
+        response["probabilities"], table.filter(like="p_").fillna(-1), atol=0.02
+    )
 
 
 @pytest.mark.skipif(not shutil.which("tensorflow_model_server"), reason="TF Serving is not on PATH")
