@@ -11,7 +11,10 @@ _SAMPLES = np.random.default_rng(0).random((192, 4), np.float32)  # fixed, so a 
 
 
 def fit_ellipse(points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """RANSAC, which ignores notches, flat edges and text: the centre, the radii, and success."""
+    """RANSAC, which ignores notches, flat edges and text.
+
+    It gives the centre, the radii, and the length of edge that agrees: 0 if there is no ellipse.
+    """
     x, y = tf.unstack(tf.concat([points, [[-1.0, -1.0]]], 0), num=2, axis=1)  # never empty
     # An upright ellipse is linear in (a, b, c, d): x² + y² = a x + b y + c + d (x² − y²).
     terms, squares = tf.stack([x, y, tf.ones_like(x), x**2 - y**2], 1), (x**2 + y**2)[:, None]
@@ -34,7 +37,7 @@ def fit_ellipse(points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     inliers = tf.cast(away < _ON_EDGE, tf.float32)
     arc = tf.reduce_sum(inliers) * _ON_EDGE / 1.5
     found = (arc > 0.1 * math.tau * tf.reduce_min(radii)) & (tf.reduce_mean(inliers) > 0.4)
-    return centre, radii, found
+    return centre, radii, tf.where(found, arc, 0.0)
 
 
 def _least_squares(terms: tf.Tensor, squares: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

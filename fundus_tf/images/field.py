@@ -9,7 +9,8 @@ from fundus_tf.images.ellipse import fit_ellipse
 from fundus_tf.images.surround import (
     THUMBNAIL,
     brightness,
-    on_plain_surround,
+    is_cluttered,
+    on_black,
     surround_colour,
     thumbnail_of,
 )
@@ -29,8 +30,23 @@ class Field(NamedTuple):
 
 def find_field(pixels: tf.Tensor) -> Field:
     """Fit an ellipse to the edge of the surround. With no such edge, the picture is all field."""
+    field, arc = _fitted(pixels)
+
+    def second_look() -> Field:
+        # Flare at the rim looks like clutter too, so the new fit must prove itself: by a clearly
+        # longer edge, or by as long a one without a bar that lay beyond a flat side.
+        other, other_arc = _fitted(on_black(pixels))
+        drops_bar = tf.reduce_max(tf.abs(other.visible - field.visible)) > 2 * _RIM
+        is_better = other_arc > tf.where(drops_bar, 1.0, 1.1) * arc
+        return tf.cond(is_better, lambda: other, lambda: field)
+
+    return tf.cond(is_cluttered(pixels), second_look, lambda: field)
+
+
+@tf.function(input_signature=[tf.TensorSpec([None, None, 3], tf.uint8)], autograph=False)
+def _fitted(pixels: tf.Tensor) -> tuple[Field, tf.Tensor]:
+    """The field on a plain surround, and the length of edge that agrees with it."""
     sides = tf.cast(tf.gather(tf.shape(pixels), [1, 0]), tf.float32)
-    pixels = on_plain_surround(pixels)
     thumbnail = thumbnail_of(pixels)  # the field is found here, and its edge traced in `pixels`
     small = tf.cast(tf.gather(tf.shape(thumbnail), [1, 0]), tf.float32)
     surround = surround_colour(thumbnail)
@@ -46,8 +62,8 @@ def find_field(pixels: tf.Tensor) -> Field:
         return points + (4 * tf.reduce_mean(tf.cast(within, tf.float32), 1, True) - 2) * outwards
 
     half = THUMBNAIL / 2
-    centre, radii, found = fit_ellipse((traced(*_edge_points(lit)) - small / 2) / half)
-    centre, radii = centre * half + small / 2, radii * half
+    centre, radii, arc = fit_ellipse((traced(*_edge_points(lit)) - small / 2) / half)
+    centre, radii, found = centre * half + small / 2, radii * half, arc > 0
     x, y = tf.range(small[0]) + 0.5, tf.range(small[1])[:, None] + 0.5
     inside = ((x - centre[0]) / radii[0]) ** 2 + ((y - centre[1]) / radii[1]) ** 2 < 1
     visible = _extent(lit & (inside | ~found))
@@ -58,7 +74,7 @@ def find_field(pixels: tf.Tensor) -> Field:
     centre = tf.where(found, centre, (visible[:2] + visible[2:]) / 2)
     radii = tf.where(found, radii, tf.maximum(tf.norm(visible[2:] - visible[:2]) / 2, 1))
     crop = tf.concat([centre - radii, centre + radii], 0)
-    return Field(crop / tf.tile(small, [2]), visible / tf.tile(small, [2]), found)
+    return Field(crop / tf.tile(small, [2]), visible / tf.tile(small, [2]), found), arc
 
 
 def field_mask(field: Field, size: int) -> tf.Tensor:

@@ -29,41 +29,31 @@ def brightness(colours: tf.Tensor, surround: tf.Tensor) -> tf.Tensor:
     return tf.where(is_surround, 0.0, tf.reduce_max(colours, -1))
 
 
-def on_plain_surround(pixels: tf.Tensor) -> tf.Tensor:
-    """The picture itself, unless its surround is tinted, noisy or crossed by a white bar.
-
-    Then it is a grey stand-in that is black around the field, good for finding the field alone.
-    """
+def is_cluttered(pixels: tf.Tensor) -> tf.Tensor:
+    """Whether the surround may be tinted, noisy or crossed by a white bar."""
     thumbnail = thumbnail_of(pixels)
     surround, corners = surround_colour(thumbnail), _corners(_unframed(thumbnail))
     red, _, blue = tf.unstack(_second_darkest(_median(corners)), num=3)
-    # Reddish corners are retina: the picture was cut from within the field.
     is_murky = tf.reduce_all(_share(brightness(corners, surround) > _BLACK, 1) > 0.08)
-    is_murky &= red - blue < _TINT
-    has_bar = _has_bar(thumbnail[::2, ::2], surround)
-    has_white = has_bar | _is_white(surround)
-    return tf.cond(is_murky | has_bar, lambda: _stand_in(pixels, has_white), lambda: pixels)
+    is_murky &= red - blue < _TINT  # reddish corners are retina
+    # A bar is a row or column that is white for a good stretch, and all but misses the retina.
+    white, warm = _is_glare(thumbnail, surround), thumbnail[..., 0] - thumbnail[..., 2] > 2 * _TINT
+    bars = [_share(white, axis) > 0.15 + 4 * _share(warm, axis) for axis in (0, 1)]
+    return is_murky | tf.reduce_any(tf.concat(bars, 0))
 
 
-def _has_bar(thumbnail: tf.Tensor, surround: tf.Tensor) -> tf.Tensor:
-    """Whether a row or column is white for a good stretch, and all but misses the retina."""
-    white = _is_glare(thumbnail, surround)
-    warm = thumbnail[..., 0] - thumbnail[..., 2] > 2 * _TINT
-    lines = [_share(white, axis) > 0.15 + 4 * _share(warm, axis) for axis in (0, 1)]
-    return tf.reduce_any(tf.concat(lines, 0))
-
-
-def _stand_in(pixels: tf.Tensor, has_white: tf.Tensor) -> tf.Tensor:
+def on_black(pixels: tf.Tensor) -> tf.Tensor:
+    """A grey stand-in, black around the field and wherever the picture is white."""
     smooth = tf.nn.avg_pool2d(tf.cast(pixels, tf.float32)[None], _GRAIN, 1, "SAME")[0]
     corners = _corners(_unframed(thumbnail_of(smooth)))
     colour = _second_darkest(_median(corners))
     noise = _second_darkest(_median(_distance(corners, colour)))
     # What is darker than a light surround, such as a slide's black mask, stays dark.
     level = tf.minimum(_distance(smooth, colour), tf.reduce_max(smooth, -1))[..., None]
-    white = tf.cast(_is_glare(smooth, colour) & has_white, tf.float32)[None, ..., None]
+    white = tf.cast(_is_glare(smooth, colour), tf.float32)[None, ..., None]
     near_white = tf.nn.max_pool2d(white, 2 * _GRAIN - 1, 1, "SAME")[0] > 0
     level = tf.where(near_white | (level <= 3 + 3 * noise), 0.0, level)
-    return tf.cast(tf.tile(level, [1, 1, 3]), pixels.dtype)
+    return tf.cast(tf.tile(level, [1, 1, 3]), tf.uint8)
 
 
 def _unframed(thumbnail: tf.Tensor) -> tf.Tensor:
@@ -93,7 +83,7 @@ def _median(corners: tf.Tensor) -> tf.Tensor:
 
 
 def _is_white(colours: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_min(colours, -1) > tf.maximum(0.85 * tf.reduce_max(colours, -1), 100)
+    return tf.reduce_min(colours, -1) > tf.maximum(0.92 * tf.reduce_max(colours, -1), 100)
 
 
 def _is_glare(colours: tf.Tensor, surround: tf.Tensor) -> tf.Tensor:

@@ -22,7 +22,7 @@ class Status(StrEnum):
 
 
 class Refused(InputError):
-    """A picture that can't be graded."""
+    """A picture that can't be graded. `status` is the reason, as in the results' tables."""
 
     def __init__(self, status: str) -> None:
         super().__init__(status)

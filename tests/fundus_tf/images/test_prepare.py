@@ -122,6 +122,12 @@ def test_the_crop_is_tight_whatever_surrounds_the_field(colour, noise, bars):
     np.testing.assert_allclose([found.crop, found.visible], [plain.crop, plain.visible], atol=0.004)
 
 
+def test_flare_at_the_rim_is_part_of_the_field():
+    flared = framed()
+    flared[:, 490:][flared[:, 490:].any(-1)] = 240
+    np.testing.assert_allclose(traced_field(flared).crop, traced_field(framed()).crop, atol=0.002)
+
+
 def test_a_photograph_with_no_surround_is_kept_whole(tmp_path):
     left, top, right, bottom = PREPARATION.read(
         save(tmp_path / "eye.png", retina()[90:390, 90:390])
