@@ -36,24 +36,29 @@ def is_cluttered(pixels: tf.Tensor) -> tf.Tensor:
     red, _, blue = tf.unstack(_second_darkest(_median(corners)), num=3)
     is_murky = tf.reduce_all(_share(brightness(corners, surround) > _BLACK, 1) > 0.08)
     is_murky &= red - blue < _TINT  # reddish corners are retina
-    # A bar is a row or column that is white for a good stretch, and all but misses the retina.
-    white, warm = _is_glare(thumbnail, surround), thumbnail[..., 0] - thumbnail[..., 2] > 2 * _TINT
-    bars = [_share(white, axis) > 0.15 + 4 * _share(warm, axis) for axis in (0, 1)]
-    return is_murky | tf.reduce_any(tf.concat(bars, 0))
+    return is_murky | tf.reduce_any(_bars(thumbnail, surround))
 
 
 def on_black(pixels: tf.Tensor) -> tf.Tensor:
-    """A grey stand-in, black around the field and wherever the picture is white."""
+    """A grey stand-in, black around the field and on white bars."""
     smooth = tf.nn.avg_pool2d(tf.cast(pixels, tf.float32)[None], _GRAIN, 1, "SAME")[0]
     corners = _corners(_unframed(thumbnail_of(smooth)))
     colour = _second_darkest(_median(corners))
     noise = _second_darkest(_median(_distance(corners, colour)))
     # What is darker than a light surround, such as a slide's black mask, stays dark.
     level = tf.minimum(_distance(smooth, colour), tf.reduce_max(smooth, -1))[..., None]
-    white = tf.cast(_is_glare(smooth, colour), tf.float32)[None, ..., None]
-    near_white = tf.nn.max_pool2d(white, 2 * _GRAIN - 1, 1, "SAME")[0] > 0
-    level = tf.where(near_white | (level <= 3 + 3 * noise), 0.0, level)
+    bars = tf.cast(_bars(smooth, colour), tf.float32)[None, ..., None]
+    near_bar = tf.nn.max_pool2d(bars, 2 * _GRAIN - 1, 1, "SAME")[0] > 0
+    level = tf.where(near_bar | (level <= 3 + 3 * noise), 0.0, level)
     return tf.cast(tf.tile(level, [1, 1, 3]), tf.uint8)
+
+
+def _bars(picture: tf.Tensor, surround: tf.Tensor) -> tf.Tensor:
+    """The white of rows and columns that have a good stretch of it, and all but miss the retina."""
+    white = _is_white(picture) & (_distance(picture, surround) > 50)
+    warm = picture[..., 0] - picture[..., 2] > 2 * _TINT
+    columns, rows = (_share(white, axis) > 0.15 + 4 * _share(warm, axis) for axis in (0, 1))
+    return white & (columns | rows[:, None])
 
 
 def _unframed(thumbnail: tf.Tensor) -> tf.Tensor:
@@ -84,11 +89,6 @@ def _median(corners: tf.Tensor) -> tf.Tensor:
 
 def _is_white(colours: tf.Tensor) -> tf.Tensor:
     return tf.reduce_min(colours, -1) > tf.maximum(0.92 * tf.reduce_max(colours, -1), 100)
-
-
-def _is_glare(colours: tf.Tensor, surround: tf.Tensor) -> tf.Tensor:
-    """White that stands out from the surround."""
-    return _is_white(colours) & (_distance(colours, surround) > 50)
 
 
 def _distance(colours: tf.Tensor, colour: tf.Tensor) -> tf.Tensor:
