@@ -13,6 +13,7 @@ class Status(StrEnum):
     OK = "ok"
     MISSING = "file not found or not readable"
     UNREADABLE = "damaged file or unsupported format"
+    SEVERAL = "several pictures in one file"
     TOO_LARGE = "too large"
     TOO_SMALL = "too small"
     TOO_DARK = "too dark"
@@ -21,7 +22,7 @@ class Status(StrEnum):
 
 
 class Refused(InputError):
-    """A picture that can't be graded."""
+    """A picture that can't be graded. `status` is the reason, as in the results' tables."""
 
     def __init__(self, status: str) -> None:
         super().__init__(status)
