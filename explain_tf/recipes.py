@@ -73,7 +73,7 @@ RULES = replace(
 FAST = Recipe(
     model={
         "backbone": "efficientnetb0",
-        "preparation": "fundus",
+        "preparation": "wide",
         "typed_maps": True,
         "ordered_rules": True,
         "alpha": 0.5,

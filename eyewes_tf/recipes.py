@@ -50,7 +50,7 @@ FAST = Recipe(
     model={
         "backbone": "efficientnetb0",
         "image_size": 448,
-        "preparation": "fundus",
+        "preparation": "wide",
         "attention_sigma": 5,
         "initial_logit": "grid",
     },

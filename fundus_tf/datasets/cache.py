@@ -15,7 +15,7 @@ from fundus_tf.utils.parallel import prefetched
 from fundus_tf.utils.progress import track
 from fundus_tf.utils.writing import atomic, digest
 
-_VERSION = 2  # raise it when preparation, the gradability check or the fingerprint changes
+_VERSION = 3  # raise it when preparation, the gradability check or the fingerprint changes
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,10 +15,12 @@ from fundus_tf.images.gradability import gradability
 from fundus_tf.utils.errors import InputError, Refused, Status
 
 PLAIN_RETINA = 128.0
-BACKGROUND_SIGMA = 1 / 60  # of the image's side: a thirtieth of the field's radius
+# The blur's σ, as a share of the image's side. Graham's is a thirtieth of the field's radius.
+_SIGMAS = {"wide": 1 / 20, "fundus": 1 / 60, "graham": 1 / 60}
 _EXPOSURE = 100.0  # the mean level of a well-lit field
 
 PREPARATIONS = {
+    "wide": "as fundus, with a wider blur that leaves large lesions whole",
     "fundus": "field of view, levelled exposure, background subtraction",
     "graham": "field of view and background subtraction",
     "field": "field of view alone",
@@ -53,7 +55,12 @@ class Preparation:
     @property
     def is_signed(self) -> bool:
         """Whether the background is subtracted, so that pixels lie around `PLAIN_RETINA`."""
-        return self.kind in ("fundus", "graham")
+        return self.kind in _SIGMAS
+
+    @property
+    def sigma(self) -> float:
+        """Of the blur that is subtracted, as a share of the image's side."""
+        return _SIGMAS[self.kind]
 
     @property
     def fill(self) -> int:
@@ -72,8 +79,8 @@ class Preparation:
         if self.kind == "field":
             image *= mask
         else:
-            gain = _exposure_gain(image, mask) if self.kind == "fundus" else 1.0
-            image = PLAIN_RETINA + gain * subtract_background(image, mask)
+            gain = _exposure_gain(image, mask) if self.kind != "graham" else 1.0
+            image = PLAIN_RETINA + gain * subtract_background(image, mask, self.sigma)
         return Prepared(_bytes(image), field.crop, gradability(pixels, field))
 
     def read(self, picture: Picture) -> tuple[Photograph, np.ndarray, np.ndarray]:
@@ -89,9 +96,9 @@ class Preparation:
         return photograph, image.numpy(), crop.numpy()
 
 
-def subtract_background(image: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+def subtract_background(image: tf.Tensor, mask: tf.Tensor, sigma: float) -> tf.Tensor:
     """Graham's filter: 4 × (image − blur)."""
-    return 4 * (image - blur_within(image, mask, BACKGROUND_SIGMA * image.shape[0])) * mask
+    return 4 * (image - blur_within(image, mask, sigma * image.shape[0])) * mask
 
 
 def _exposure_gain(image: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:

@@ -87,6 +87,8 @@ class Feed:
             return image, labels
         lesions = np.full(image.shape[:2], UNKNOWN)
         if item.is_painted:  # it has no grade
-            image, lesions = paint(image, self.model.painting_density, item.seed + 1)
+            image, lesions = paint(
+                image, preparation.sigma, self.model.painting_density, item.seed + 1
+            )
             labels = np.full_like(labels, UNKNOWN)
         return image, {"labels": labels, "lesions": lesions.astype(np.int8)}

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from fundus_tf.images.prepare import BACKGROUND_SIGMA, PLAIN_RETINA
+from fundus_tf.images.prepare import PLAIN_RETINA
 from fundus_tf.training import shapes
 
 _SIDE = 448  # of the canvas, for which the shapes are drawn
@@ -51,8 +51,13 @@ _KINDS = (  # a later kind lies on top
 )
 
 
-def paint(image: np.ndarray, density: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """A background-subtracted image with lesions added, and each pixel's `Lesion`."""
+def paint(
+    image: np.ndarray, sigma: float, density: float, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A prepared image with lesions added, and each pixel's `Lesion`.
+
+    `sigma` is that of the preparation, which must have subtracted the background.
+    """
     random, size = np.random.default_rng(seed), image.shape[:2]
     signed = cv2.resize(image, (_SIDE, _SIDE)).astype(np.float32) - PLAIN_RETINA
     field = _field(signed)
@@ -62,7 +67,7 @@ def paint(image: np.ndarray, density: float, seed: int) -> tuple[np.ndarray, np.
     change *= field[..., None]
     # The preparation would have taken the local mean from real lesions, which leaves a halo.
     coarse = cv2.resize(change, None, fx=1 / 4, fy=1 / 4, interpolation=cv2.INTER_AREA)
-    coarse = cv2.GaussianBlur(coarse, (0, 0), BACKGROUND_SIGMA * len(coarse))
+    coarse = cv2.GaussianBlur(coarse, (0, 0), sigma * len(coarse))
     change -= cv2.resize(coarse, (_SIDE, _SIDE)) * field[..., None]
     return (
         cv2.add(image, cv2.resize(change, size), dtype=cv2.CV_8U),

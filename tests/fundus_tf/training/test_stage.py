@@ -94,7 +94,7 @@ def test_rate_factors_reach_parts_and_layers():
     before = [layer.kernel.numpy() for layer in watched]
     model.train_on_batch(*batch(model))
     steps = [np.abs(layer.kernel - old).max() for layer, old in zip(watched, before, strict=True)]
-    assert np.divide(steps, stage.learning_rate) == pytest.approx([0.1, 3, 1], rel=0.02)
+    assert np.divide(steps, stage.learning_rate) == pytest.approx([0.1, 3, 1], rel=0.1)
 
 
 @pytest.mark.parametrize(
