@@ -1,14 +1,12 @@
 """EyeWeS' losses by name: the paper's primary one, and two that teach more patches a step."""
 
-from functools import cached_property
-
 import numpy as np
 from keras import KerasTensor as Tensor
 from keras import ops
 
 from eyewes_tf.receptive_field import ReceptiveField
 from fundus_tf.labels.labels import UNKNOWN
-from fundus_tf.models.objective import Losses
+from fundus_tf.models.objective import Losses, shared
 
 _WEIGHT = 3
 _USUAL_LOGIT = -4.0  # of a patch in a painted image
@@ -17,12 +15,12 @@ _USUAL_LOGIT = -4.0  # of a patch in a painted image
 class EyeWeSLosses(Losses):
     """A stage pools the patches in one way: with `primary`, or with `soft_pooling`."""
 
-    @cached_property
+    @shared
     def patches(self) -> Tensor:
         """Their logits, `[batch, rows, columns, N]`."""
         return self.run("head", self.run("features", self.images))
 
-    @cached_property
+    @shared
     def logits(self) -> Tensor:
         """The patches, pooled."""
         pool = ops.logsumexp if "soft_pooling" in self.objective.losses else ops.max

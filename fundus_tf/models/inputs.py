@@ -14,7 +14,7 @@ from fundus_tf.labels.labels import UNKNOWN
 from fundus_tf.utils.errors import InputError
 
 _NO_LABELS = (
-    "Labels are 0 or 1, or -1 for unknown, with a column for each of the model's labels. "
+    "Labels are 0 or 1, or -1 for unknown, with a column for each label of the model. "
     "For grades from 0 to 4, pass grades[:, None] > np.arange(4)"
 )
 

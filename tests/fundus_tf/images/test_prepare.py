@@ -72,7 +72,7 @@ def test_grahams_filter_against_scipy():
     image, mask = retina().astype("f"), DISC.astype("f")
     blur = [gaussian_filter(x, (8, 8, 0), mode="constant") for x in (image * mask, mask)]
     expected = 4 * (image - blur[0] / np.maximum(blur[1], 1e-6)) * mask
-    assert np.abs(subtract_background(tf.constant(image), mask) - expected).mean() < 0.2
+    assert np.abs(subtract_background(tf.constant(image), mask, 1 / 60) - expected).mean() < 0.2
 
 
 def test_a_plain_field_leaves_no_ring():
