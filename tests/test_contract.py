@@ -156,6 +156,7 @@ def test_other_scales_of_images_and_labels_are_refused(build, wrap, jit):
     with pytest.raises(InputError, match="0 to 255"):
         model.fit(*wrap(IMAGES / 255, LABELS), verbose=0)
     for grades in (4 * LABELS, LABELS[:, 0]):
+        model.compile(jit_compile=jit)
         with pytest.raises(InputError, match="Labels are 0 or 1"):
             model.fit(*wrap(IMAGES, grades), verbose=0)
     assert all(map(np.array_equal, before[-2:], model.get_weights()[-2:]))

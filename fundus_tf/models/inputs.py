@@ -33,9 +33,7 @@ def labels_and_lesions(targets: Any, count: int) -> tuple[Tensor, Tensor | None]
     if not isinstance(targets, dict):
         targets = {"labels": targets}
     labels = ops.cast(targets["labels"], "float32")
-    if len(labels.shape) == 1:
-        labels = labels[:, None]
-    if len(labels.shape) != 2 or labels.shape[1] not in (count, None):
+    if labels.shape.rank and (tuple(labels.shape[1:]) or (1,)) not in ((count,), (None,)):
         raise InputError(f"{_NO_LABELS}. This model has {count} labels.")
     return ops.reshape(labels, (-1, count)), targets.get("lesions")
 
