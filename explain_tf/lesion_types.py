@@ -14,7 +14,7 @@ from fundus_tf.training.painting import Lesion
 _CELLS = 32  # along each side
 _STRONGEST = 4  # cells, so that a step teaches more than one pixel
 # By `Lesion`. Without more weight on the few lesion pixels, a map can stay empty for good.
-_PIXEL_WEIGHTS = np.float32([5, 25, 10, 10, 10, 10])
+_PIXEL_WEIGHTS = np.array([5, 25, 10, 10, 10, 10], np.float32)
 _PAINTED_WEIGHT, _HEALTHY_WEIGHT, _PROLIFERATION_WEIGHT = 1.5, 0.3, 0.5
 _FALSE_ALARM = 2  # what a false sign of proliferation costs, against a missed one
 _TINY = 1e-7

@@ -14,6 +14,7 @@ from fundus_tf.labels.labels import ANY_DR, UNKNOWN, are_healthy
 from fundus_tf.models.base import LesionModel
 from fundus_tf.training.augment import Augmentation
 from fundus_tf.training.painting import paint
+from fundus_tf.training.stage import Stage
 
 Predict = Callable[[Split, Sequence[int]], np.ndarray]
 
@@ -40,7 +41,7 @@ class Feed:
     split: Split
     batch_size: int
     augmentation: Augmentation | None = None
-    stage: Any = None
+    stage: Stage | None = None
 
     @property
     def painted(self) -> float:
@@ -50,6 +51,7 @@ class Feed:
     @property
     def steps(self) -> int:
         """In one epoch."""
+        assert self.stage
         eyes = min(len(self.split.eyes), self.stage.epoch_size or math.inf)
         return math.ceil(eyes * (1 + self.painted) / self.batch_size)
 
@@ -58,6 +60,7 @@ class Feed:
 
         Of an eye's photographs it takes the worst by `predict` (ExplAIn §4.3), or else any.
         """
+        assert self.stage
         count, split = self.steps * self.batch_size, self.split
         done = np.floor(np.arange(count + 1) * self.painted / (1 + self.painted) + 1e-9)
         turns, weights = np.diff(done) > 0, split.eye_weights(self.stage.balance)
