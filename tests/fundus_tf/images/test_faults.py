@@ -16,13 +16,7 @@ def grades(request, real_data):
 
 
 def test_each_form_of_a_real_photograph_gets_its_twins_grade(grades):
-    names = grades.keys() - {"b_palette.dcm"}
-    assert {name: grades[name] for name in names} == {n: grades[TWINS[n[0]]] for n in names}
-
-
-@pytest.mark.xfail(reason="256 colours move this borderline eye over ExplAIn's first cut-off")
-def test_so_does_the_form_with_a_palette(grades):
-    assert grades["b_palette.dcm"] == grades["b.dcm"]
+    assert grades == {name: grades[TWINS[name[0]]] for name in grades}
 
 
 def test_two_photographs_in_one_tiff_are_refused(real_data):
