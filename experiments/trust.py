@@ -34,6 +34,7 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
             "truth": labels.grades(labels.targets([example.labels]))[0],
             "grade": result.grade,
             "refer": result.refer,
+            "borderline": result.borderline,
             "findings": sum(result.finding_counts),
             "rises": (np.diff(result.probabilities) > 0).any(),
             **{f"named_{labels[n]}": named[n] for n in (1, 2)},
@@ -58,5 +59,6 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
             "others_graded_proliferative": is_pdr[truth < 4].mean(),
             "refer_sensitivity": rows["refer"][truth >= 2].mean(),
             "refer_specificity": 1 - rows["refer"][truth < 2].mean(),
+            "borderline": rows["borderline"].mean(),
             "probabilities_rise": rows["rises"].mean(),
         }

@@ -40,3 +40,13 @@ def test_every_form_of_a_photograph_gets_the_same_grade_and_clue(package, tmp_pa
         assert result.grade == original.grade, result.name
         clue = result.clues[0]
         assert np.hypot(*(lesions - (clue.y, clue.x)).T).min() < 30, result.name
+
+
+def test_a_healthy_retina_has_no_finding_and_is_plainly_not_referred():
+    result = explain_tf.load().explain(retina(1000))
+    assert (result.grade, sum(result.finding_counts), result.refer, result.borderline) == (
+        0,
+        0,
+        False,
+        False,
+    )

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from fundus_tf.labels.labels import GRADE, Labels
 from fundus_tf.utils.errors import InputError
 
-_BORDERLINE = 0.3  # of a logit: saving a photograph again seldom moves one further
+MARGIN = 0.3  # of a logit: saving a photograph again seldom moves one further
 
 
 def reached(probabilities: tf.Tensor, cutoffs: Sequence[float] | np.ndarray) -> tf.Tensor:
@@ -32,6 +32,7 @@ class Thresholds:
     labels: Labels
     cutoffs: tuple[float, ...]
     referral_cutoff: float | None = None
+    referral_margin: float = MARGIN
 
     def __post_init__(self) -> None:
         if len(self.cutoffs) != len(self.labels) or not all(0 <= c <= 1 for c in self.cutoffs):
@@ -63,9 +64,7 @@ class Thresholds:
 
     def borderline(self, probabilities: tf.Tensor) -> tf.Tensor:
         """Whether a small change of the logits would change the grade, a flag or the referral."""
-        low, high = (
-            self._moved(shift)._verdicts(probabilities) for shift in (-_BORDERLINE, _BORDERLINE)
-        )
+        low, high = (self._moved(sign)._verdicts(probabilities) for sign in (-1, 1))
         return tf.reduce_any([low[name] != high[name] for name in low], 0)
 
     def columns(self, probabilities: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -96,7 +95,8 @@ class Thresholds:
             found["refer"] = self.refer(probabilities)
         return {name: tf.cast(verdict, tf.int32) for name, verdict in found.items()}
 
-    def _moved(self, shift: float) -> Self:
-        *cutoffs, referral = expit(logit([*self.cutoffs, self.referral_cutoff or 0]) + shift)
-        screens = self.referral_cutoff is not None
-        return replace(self, cutoffs=tuple(cutoffs), referral_cutoff=referral if screens else None)
+    def _moved(self, sign: int) -> Self:
+        cutoffs, referral = expit(logit(self.cutoffs) + sign * MARGIN), self.referral_cutoff
+        if referral is not None:
+            referral = expit(logit(referral) + sign * self.referral_margin)
+        return replace(self, cutoffs=tuple(cutoffs), referral_cutoff=referral)

@@ -1,8 +1,10 @@
 """What is fitted on the validation eyes once the weights are learnt."""
 
 import numpy as np
+from scipy.special import logit
 
 from fundus_tf.labels.labels import UNKNOWN
+from fundus_tf.labels.thresholds import MARGIN
 from fundus_tf.metrics.calibration import platt_scaling, rescaled
 from fundus_tf.metrics.cutoffs import best_cutoffs, referral_cutoff
 from fundus_tf.models.base import LesionModel
@@ -35,4 +37,12 @@ def set_cutoffs(
     if (n := labels.referable) is not None:
         known = truth[:, n] != UNKNOWN
         cutoff = referral_cutoff(truth[known, n], found[known, n], sources[known])
-        model.configure(referral_cutoff=cutoff)
+        model.configure(referral_cutoff=cutoff, referral_margin=referral_margin(model, cutoff))
+
+
+def referral_margin(model: LesionModel, cutoff: float | None) -> float:
+    """At most half the evidence that referral needs, so that an eye with none is not borderline."""
+    if cutoff is None or (rules := model.rules()) is None:
+        return MARGIN
+    needed = logit(cutoff) - rules.biases[model.settings.labels.referable]
+    return float(np.clip(needed / 2, 0, MARGIN))

@@ -67,3 +67,13 @@ def test_calibration_keeps_an_ordered_model_in_order():
     found = calibrate(model, contrary, np.array(model(images)), ONES[:40])
     np.testing.assert_allclose(model(images), found, atol=1e-5)
     assert (np.diff(np.array(model(images))[:, :4]) <= 0).all()
+
+
+def test_an_eye_with_no_evidence_is_not_borderline_however_low_the_referral_cutoff():
+    model = tiny_typed(image_labels=["dr"])
+    found = expit(model.rules().biases + np.float32([[0], [0.08], [0.12], [5]]))
+    set_cutoffs(model, np.float32([[0], [0], [1], [1]]), found, ONES[:4], ONES[:4])
+    model.configure(cutoffs=[0.5])
+    flags = type(model).from_config(model.get_config()).settings.thresholds.screening(found)
+    assert flags["refer"].numpy().tolist() == [0, 0, 1, 1]
+    assert flags["borderline"].numpy().tolist() == [0, 1, 1, 0]
