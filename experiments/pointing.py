@@ -2,7 +2,8 @@
 
     python -m experiments pointing --data E_OPHTHA
 
-Under a minute. The model card has the results. At 1024 px the same weights see a larger input.
+Under a minute. The model card has the results.
+At twice the size the same weights see a larger input.
 """
 
 from collections.abc import Iterator
@@ -19,13 +20,13 @@ from fundus_tf.datasets.layouts import read_data
 from fundus_tf.datasets.masks import masks_on_grid
 from fundus_tf.metrics.image_level import with_intervals
 
-_NEAR = 1 / 32  # of the field's diameter: 16 px at 512
+_NEAR = 1 / 32  # of the field's diameter: 14 px at 448
 
 
 def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
     shipped = eyewes_tf.load()
     examples = [e for e in read_data(data).examples if e.masks and e.masks["microaneurysms"]]
-    for size in (512, 1024):
+    for size in (shipped.image_size, 2 * shipped.image_size):
         model = _resized(shipped, size)
         patch, near = int(model.field.size.max()), int(_NEAR * size)
         windows = {

@@ -77,8 +77,11 @@ def training_step(batch: int) -> Work:
 
     fpn = library_fpn("efficientnetb0", 6, 448, 256)
     top = keras.layers.GlobalAveragePooling2D()(fpn.get_layer("top_activation").output)
-    judged = keras.layers.Dense(4, activation="sigmoid")(top)
-    both, judge = keras.Model(fpn.input, [fpn.output, judged]), keras.Model(fpn.input, judged)
+    auxiliary = keras.layers.Dense(4, activation="sigmoid")(top)
+    both, classifier = (
+        keras.Model(fpn.input, [fpn.output, auxiliary]),
+        keras.Model(fpn.input, auxiliary),
+    )
     w, b, optimizer = (
         keras.Variable(np.ones((5, 4), "f")),
         keras.Variable(np.zeros(4, "f")),
@@ -92,7 +95,7 @@ def training_step(batch: int) -> Work:
             logits, auxiliary = both(images, training=True)
             maps = tf.nn.softmax(logits)
             primary = tf.sigmoid(tf.reduce_max(maps, [1, 2])[:, 1:] @ tf.square(w) + b)
-            occlusion = tf.reduce_mean(judge(images * maps[..., :1], training=False) ** 2)
+            occlusion = tf.reduce_mean(classifier(images * maps[..., :1], training=False) ** 2)
             others = entropy(labels, auxiliary) + occlusion + tf.reduce_mean(1 - maps[..., 0])
             loss = entropy(labels, primary) + 0.1 * others
         optimizer.apply(tape.gradient(loss, weights), weights)

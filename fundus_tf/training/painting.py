@@ -12,7 +12,7 @@ from numpy.random import Generator
 from fundus_tf.images.prepare import PLAIN_RETINA
 from fundus_tf.training import shapes
 
-_SIDE = 448  # of the canvas, for which the shapes are drawn
+_SIDE = 448  # the side for which the shapes are drawn
 _MARGIN = 136  # around it, so that every shape fits
 _USUAL_VESSELS = -60  # the green contrast of the darkest pixels
 
