@@ -159,7 +159,7 @@ def test_other_scales_of_images_and_labels_are_refused(build, wrap, jit):
         model.compile(jit_compile=jit)
         with pytest.raises(InputError, match="Labels are 0 or 1"):
             model.fit(*wrap(IMAGES, grades), verbose=0)
-    assert all(map(np.array_equal, before[-2:], model.get_weights()[-2:]))
+    assert all(map(np.array_equal, before, model.get_weights()))
 
 
 @pytest.mark.parametrize("jit", [False, True])
@@ -195,3 +195,9 @@ def test_a_format_that_would_not_load_is_not_written(build, tmp_path):
     with pytest.raises(InputError, match=r"\.keras"):
         build().save(tmp_path / "m.h5")
     assert not list(tmp_path.iterdir())
+
+
+def test_eager_steps_work(build):
+    model = build()
+    model.compile(run_eagerly=True)
+    assert np.isfinite(model.train_on_batch(IMAGES, LABELS, return_dict=True)["loss"])

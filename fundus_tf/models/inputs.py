@@ -38,26 +38,31 @@ def labels_and_lesions(targets: Any, count: int) -> tuple[Tensor, Tensor | None]
     return ops.reshape(labels, (-1, count)), targets.get("lesions")
 
 
-def check_images(images: Tensor) -> None:
+def check_images(images: Tensor) -> tf.Operation | None:
     """Stop on another scale than 0 to 255, which would make every eye look healthy."""
-    tf.Assert(~tf.reduce_any(is_misscaled(images)), [MISSCALED])
+    return tf.Assert(~tf.reduce_any(is_misscaled(images)), [MISSCALED])
 
 
-def check_labels(labels: Tensor) -> None:
+def check_labels(labels: Tensor) -> tf.Operation | None:
     """Stop on values that are no probabilities, such as grades."""
-    tf.Assert(tf.reduce_all((labels == UNKNOWN) | ((labels >= 0) & (labels <= 1))), [_NO_LABELS])
+    return tf.Assert(
+        tf.reduce_all((labels == UNKNOWN) | ((labels >= 0) & (labels <= 1))), [_NO_LABELS]
+    )
 
 
 def checked_outside_xla(data: Any, targets: Any, count: int) -> Any:
     """XLA drops a step's assertions, so test the data before it gets there."""
 
-    def check(images: Any, targets: Any = None, _: Any = None) -> None:
+    @tf.autograph.experimental.do_not_convert  # which would wrap our error in its own
+    def check(*batch: Any) -> tuple:
+        images, targets, _ = keras.utils.unpack_x_y_sample_weight(batch)
         check_images(as_rgb(images))
         if targets is not None:
             check_labels(labels_and_lesions(targets, count)[0])
+        return batch
 
     if isinstance(data, tf.data.Dataset):
-        return data.map(lambda *batch: check(*batch) or batch)  # type: ignore[func-returns-value]
+        return data.map(check)
     if isinstance(data, keras.utils.PyDataset):
         check(*keras.utils.unpack_x_y_sample_weight(data[0]))
     elif hasattr(data, "shape"):

@@ -98,8 +98,8 @@ class Trainable(keras.Model):
         images, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
         images = ops.cast(inputs.as_rgb(images), "float32")
         labels, lesions = inputs.labels_and_lesions(targets, self.output_shape[-1])
-        inputs.check_images(images)
-        inputs.check_labels(labels)
+        with tf.control_dependencies([inputs.check_images(images), inputs.check_labels(labels)]):
+            images = tf.identity(images)  # so that no weight moves before the checks have passed
         assert self.objective
         batch = self.losses_class(self, self.objective, images, labels, lesions, weights, training)
         means = batch.means()

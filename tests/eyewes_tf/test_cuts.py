@@ -10,7 +10,7 @@ from eyewes_tf.applications import application, scale_input
 from eyewes_tf.search import cuts_table, search_cuts
 from eyewes_tf.timm_weights import SOURCES
 from fundus_tf.backbones import imagenet
-from tests.pictures import tiny_backbone, tiny_recipe
+from tests.pictures import tiny_backbone
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_the_table_says_where_the_field_turns_global():
 
 def test_the_search_ranks_every_block(clinic, tmp_path):
     ranking = search_cuts(
-        clinic, tmp_path, recipe=tiny_recipe(1), backbone=tiny_backbone(), image_size=32
+        clinic, tmp_path, recipe="paper", epochs=1, backbone=tiny_backbone(), image_size=32
     )
     assert len(ranking) == 2
     assert ranking["validation_auc"].is_monotonic_decreasing
