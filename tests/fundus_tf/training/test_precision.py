@@ -36,6 +36,7 @@ def test_a_step_with_bfloat16_convolutions_goes_the_same_way(monkeypatch):
     quick = stepped(*batch)
     exact = stepped(*batch, contextlib.nullcontext)  # as in the user's own fit
     monkeypatch.setenv("FUNDUS_FLOAT32", "1")
-    np.testing.assert_array_equal(stepped(*batch), exact)
-    assert not np.array_equal(quick, exact)
+    # Threads add up a gradient in any order, so even float32 steps differ in their last digits.
+    rounding = 1e-5 * np.abs(exact).max()
+    assert np.abs(stepped(*batch) - exact).max() < rounding < np.abs(quick - exact).max()
     assert np.corrcoef(quick, exact)[0, 1] > 0.9
