@@ -1,15 +1,11 @@
-"""Beyond the paper: the losses that make each map one type of lesion, one value per image.
-
-The maps are in the order of `Lesion`. In a model that has more, those between the first three and
-the last three stay free.
-"""
+"""Beyond the paper: the losses that make each map one type of lesion, one value per image."""
 
 import numpy as np
 from keras import KerasTensor as Tensor
 from keras import ops
 
 from fundus_tf.labels.labels import UNKNOWN, are_healthy
-from fundus_tf.training.painting import Lesion
+from fundus_tf.training.painting import TYPED_MAPS, Lesion
 
 _CELLS = 32  # along each side
 _STRONGEST = 4  # cells, so that a step teaches more than one pixel
@@ -26,11 +22,15 @@ def cell_peaks(maps: Tensor) -> Tensor:
 
 
 def painted_loss(maps: Tensor, lesions: Tensor) -> Tensor:
-    """Cross-entropy, and a Dice loss for each type so that the small ones count too."""
-    typed, lesions = _typed(maps), ops.cast(lesions, "int32")
+    """Cross-entropy, and a Dice loss for each type so that the small ones count too.
+
+    Pixels whose label is UNKNOWN add nothing.
+    """
+    known = ops.cast(lesions != UNKNOWN, "float32")
+    typed, lesions = _typed(maps) * known[..., None], ops.maximum(ops.cast(lesions, "int32"), 0)
     truth = ops.one_hot(lesions, len(Lesion))
     right = truth * typed
-    entropy = -ops.take(_PIXEL_WEIGHTS, lesions) * ops.log(ops.sum(right, -1) + _TINY)
+    entropy = -known * ops.take(_PIXEL_WEIGHTS, lesions) * ops.log(ops.sum(right, -1) + _TINY)
     overlap, areas = (ops.sum(v, axis=(1, 2))[:, 1:] for v in (right, typed + truth))
     dice = 1 - 2 * overlap / (areas + _TINY)
     return _PAINTED_WEIGHT * (ops.mean(entropy, axis=(1, 2)) + ops.mean(dice, -1))
@@ -54,9 +54,10 @@ def proliferation_loss(cells: Tensor, is_proliferative: Tensor) -> Tensor:
     return _PROLIFERATION_WEIGHT * ops.mean(entropy, -1)
 
 
-def with_proliferation_fixed(peaks: Tensor) -> Tensor:
-    """No gradient reaches that peak, or the rules would make it a free map for severe eyes."""
-    learns = np.arange(peaks.shape[-1], 0, -1) != len(Lesion) - Lesion.PROLIFERATION
+def with_rare_types_fixed(peaks: Tensor) -> Tensor:
+    """No gradient reaches those peaks, or the rules would make them free maps for severe eyes."""
+    learns = np.ones(peaks.shape[-1], bool)
+    learns[[TYPED_MAPS[Lesion.PROLIFERATION], TYPED_MAPS[Lesion.SOFT_EXUDATE]]] = False
     return ops.where(learns, peaks, ops.stop_gradient(peaks))
 
 
@@ -67,4 +68,4 @@ def _strongest(cells: Tensor) -> Tensor:
 def _typed(maps: Tensor) -> Tensor:
     if maps.shape[-1] == len(Lesion):
         return maps
-    return ops.concatenate([maps[..., :3], maps[..., -3:]], -1)
+    return ops.stack([maps[..., m] for m in TYPED_MAPS], -1)

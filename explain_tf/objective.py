@@ -41,7 +41,7 @@ class ExplAInLosses(Losses):
             return self.auxiliary_logits
         peaks = self.model.max_summary(self.cells)
         if "proliferation" in self.objective.losses:
-            peaks = lesion_types.with_proliferation_fixed(peaks)
+            peaks = lesion_types.with_rare_types_fixed(peaks)
         return self.model.rule.logits(peaks)
 
     @property
@@ -75,8 +75,8 @@ class ExplAInLosses(Losses):
         return losses.sparsity_loss(self.maps)
 
     def painted(self) -> Tensor:
-        """Each painted lesion belongs in the map of its type."""
-        rows = self.lesions[:, 0, 0] != UNKNOWN
+        """Each lesion, painted or found by a teacher, belongs in the map of its type."""
+        rows = ops.any(self.lesions != UNKNOWN, axis=(1, 2))
         total = ops.sum(lesion_types.painted_loss(self.maps[rows], self.lesions[rows]))
         return total / ops.cast(ops.size(rows), "float32")
 

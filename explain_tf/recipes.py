@@ -6,7 +6,7 @@ from pathlib import Path
 from explain_tf.colours import fix_colours
 from explain_tf.model import ExplAIn
 from fundus_tf.datasets.sampling import Balance
-from fundus_tf.training.augment import ACROSS_CAMERAS, Augmentation
+from fundus_tf.training.augment import ACROSS_CAMERAS, POOR_VIEWS, Augmentation
 from fundus_tf.training.recipe import Recipe
 from fundus_tf.training.stage import FOR_A_CPU, Stage
 from fundus_tf.workflows.method import Method
@@ -90,6 +90,12 @@ FAST = Recipe(
     calibrate=True,
 )
 
+# For a model from FAST, on the same data.
+SELF_TAUGHT = replace(JOINT, name="self-taught", epochs=11, learning_rate=2e-3, self_taught=True)
+REFINE = replace(
+    FAST, model={}, stages=(SELF_TAUGHT,), without_painting=(RULES,), augmentation=POOR_VIEWS
+)
+
 # For a trained model and a few hundred new photographs.
 ADAPT = replace(
     FAST,
@@ -104,7 +110,7 @@ ADAPT = replace(
 
 METHOD = Method(
     ExplAIn,
-    {"fast": FAST, "paper": PAPER, "adapt": ADAPT},
+    {"fast": FAST, "paper": PAPER, "refine": REFINE, "adapt": ADAPT},
     shipped=Path(__file__).parent / "shipped" / "model.keras",
     finish=fix_colours,
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 from eyewes_tf.model import EyeWeS
 from fundus_tf.datasets.sampling import Balance
 from fundus_tf.labels.labels import DR_LABELS
-from fundus_tf.training.augment import ACROSS_CAMERAS, Augmentation
+from fundus_tf.training.augment import ACROSS_CAMERAS, POOR_VIEWS, Augmentation
 from fundus_tf.training.recipe import Recipe
 from fundus_tf.training.stage import FOR_A_CPU, Stage
 from fundus_tf.workflows.method import Method
@@ -62,6 +62,14 @@ FAST = Recipe(
     calibrate=True,
 )
 
+# For a model from FAST, on the same data.
+REFINE = replace(
+    FAST,
+    model={},
+    stages=(replace(SOFT_POOLING, epochs=10, learning_rate=3e-4),),
+    augmentation=POOR_VIEWS,
+)
+
 # For a trained model and a few hundred new photographs.
 ADAPT = replace(
     FAST, model={}, stages=(replace(MAX_POOLING, epochs=4, epoch_size=400),), validation_share=0.25
@@ -69,7 +77,7 @@ ADAPT = replace(
 
 METHOD = Method(
     EyeWeS,
-    {"fast": FAST, "paper": PAPER, "adapt": ADAPT},
+    {"fast": FAST, "paper": PAPER, "refine": REFINE, "adapt": ADAPT},
     shipped=Path(__file__).parent / "shipped" / "model.keras",
     grade_labels=DR_LABELS,
 )

@@ -96,7 +96,16 @@ def tiny_recipe(epochs=2, rate=1e-2, patience=5, painted=0):
     more = ("painted", "healthy", "proliferation") if painted else ()
     stages = (
         Stage("first", parts, losses, 1, 1e-2, cosine=True),
-        Stage("second", parts, losses + more, epochs, rate, patience=patience, painted=painted),
+        Stage(
+            "second",
+            parts,
+            losses + more,
+            epochs,
+            rate,
+            patience=patience,
+            painted=painted,
+            self_taught=bool(painted),
+        ),
     )
     return Recipe({}, stages, Augmentation(), batch_size=4, clip_norm=0.1, validation_share=0.3)
 

@@ -124,6 +124,12 @@ class LesionModel(Trainable):
             lambda name: tf.function(getattr(self, name), autograph=False, reduce_retracing=True)
         )
 
+    def copy(self) -> Self:
+        """A model of its own, with the same weights and settings."""
+        copy = type(self).from_config(self.get_config())
+        copy.set_weights(self.get_weights())
+        return copy
+
     def save(self, filepath: str | Path, *args: Any, **kwargs: Any) -> None:
         """As in Keras, to a file whose name ends in .keras."""
         if str(filepath).endswith((".h5", ".hdf5")):

@@ -51,7 +51,7 @@ class Losses:
     objective: Objective
     images: Tensor
     labels: Tensor = None  # [batch, N], with UNKNOWN cells
-    lesions: Tensor = None  # [batch, size, size]: a painted `Lesion`, or UNKNOWN on a real image
+    lesions: Tensor = None  # [batch, size, size]: each pixel's `Lesion`, or UNKNOWN
     sample_weight: Tensor = None
     training: bool = False
     computed: dict[Callable, Any] = field(default_factory=dict)

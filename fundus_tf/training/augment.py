@@ -1,6 +1,6 @@
 """Random changes to prepared images, through imgaug."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -20,22 +20,35 @@ class Augmentation:
     noise: float = 0.05  # standard deviation, as a share of the intensity range
     contrast: tuple[float, float] = (0.75, 1.25)
     channel_contrast: float = 0.0  # how far the colours' contrasts differ, as between cameras
-    softening: float = 0.0  # the share of images that are blurred and compressed
-    sharpening: float = 0.0  # the share of the others that get crisper, with a sensor's noise
+    defocus: float = 0.0  # the share of images that are as blurred as the quality check allows
+    softening: float = 0.0  # the share of the others that are blurred and compressed
+    sharpening: float = 0.0  # the share of the rest that get crisper, with a sensor's noise
     colour_balance: float = 0.0  # the share of images that are balanced
 
     def __call__(self, image: np.ndarray, fill: int, seed: int) -> np.ndarray:
         """One changed copy of `image`. It depends on `seed` alone, whichever thread asks."""
+        return self.with_lesions(image, None, fill, seed)[0]
+
+    def with_lesions(
+        self, image: np.ndarray, lesions: np.ndarray | None, fill: int, seed: int
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The same, with the pixels' labels moved along."""
         random = np.random.default_rng(seed)
         if random.random() < self.colour_balance:
             image = balance_colours(image)
-        if random.random() < self.softening:
+        if self.defocus and random.random() < self.defocus:
+            image = cv2.GaussianBlur(image, (0, 0), len(image) / 200 * random.uniform(0.25, 1))
+        elif random.random() < self.softening:
             image = _soften(image, random)
         elif self.sharpening and random.random() < self.sharpening:
             image = _sharpen(image, fill, random)
         for step in self._steps(fill, random):
-            image = step.augment_image(image)
-        return image
+            if lesions is None:
+                image = step.augment_image(image)
+            else:
+                image, lesions = step(image=image, segmentation_maps=lesions[None, ..., None])
+                lesions = lesions[0, ..., 0]
+        return image, lesions
 
     def _steps(self, fill: int, random: np.random.Generator) -> list[Any]:
         iaa = augmenters()
@@ -72,6 +85,8 @@ ACROSS_CAMERAS = Augmentation(
     softening=0.2,
     sharpening=0.3,
 )
+# Photographs that are poor, but not so poor that they are refused.
+POOR_VIEWS = replace(ACROSS_CAMERAS, contrast=(0.45, 1.3), defocus=0.2)
 
 
 def balance_colours(image: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fundus_tf.utils.writing import atomic
 
-_ARRAYS = ("model", "optimizer", "best_model")
+_ARRAYS = ("model", "optimizer", "best_model", "teacher")
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Checkpoint:
     model: list[np.ndarray] = field(default_factory=list)
     optimizer: list[np.ndarray] = field(default_factory=list)
     best_model: list[np.ndarray] = field(default_factory=list)
+    teacher: list[np.ndarray] = field(default_factory=list)  # the model at the stage's start
 
     def save(self, path: Path) -> None:
         """Replace the file, whole."""

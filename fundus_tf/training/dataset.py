@@ -16,6 +16,7 @@ from fundus_tf.training.augment import ACROSS_CAMERAS, Augmentation
 from fundus_tf.training.data import labels_to_learn, prepare_data
 from fundus_tf.training.feed import Feed, Item, can_paint
 from fundus_tf.training.stage import Stage
+from fundus_tf.training.teacher import Teacher
 from fundus_tf.utils.errors import InputError
 from fundus_tf.utils.parallel import prefetched
 
@@ -65,9 +66,9 @@ class FeedsItself(LesionModel):
             listed, labels, self.preparation, Path(cache or scratch.name), share, seed
         )
         chosen = found.split(*([split] if split else [TRAIN, VALIDATION]))
-        feed = Feed(
-            self, chosen, batch_size, ACROSS_CAMERAS if augment is True else augment or None, stage
-        )
+        augmentation = ACROSS_CAMERAS if augment is True else augment or None
+        teacher = Teacher(self.copy(), chosen) if stage and stage.self_taught else None
+        feed = Feed(self, chosen, batch_size, augmentation, stage, teacher)
         if feed.painted and not can_paint(self, chosen):
             raise InputError(
                 "Painted lesions need healthy eyes, DR labels and a model from the fast recipe."

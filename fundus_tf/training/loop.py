@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -21,6 +21,7 @@ from fundus_tf.training.feed import Feed, Predict
 from fundus_tf.training.precision import quick_convolutions
 from fundus_tf.training.recipe import Recipe
 from fundus_tf.training.stage import Stage
+from fundus_tf.training.teacher import Teacher
 from fundus_tf.utils.errors import InputError
 from fundus_tf.utils.progress import say, track
 
@@ -84,8 +85,12 @@ class Trainer:
         self, state: Checkpoint, hooks: keras.callbacks.CallbackList
     ) -> Iterator[Checkpoint]:
         model, recipe, stage = self.model, self.recipe, self.recipe.stages[state.stage]
-        size = stage.batch_factor * recipe.batch_size
-        feed = Feed(model, self.train, size, recipe.augmentation, stage)
+        size, teacher = recipe.batch_size, None
+        if stage.self_taught:
+            state = replace(state, teacher=state.teacher or values_of(model.variables))
+            teacher = Teacher(model.copy(), self.train)
+            restore(teacher.model.variables, state.teacher)
+        feed = Feed(model, self.train, size, recipe.augmentation, stage, teacher)
         with self.strategy.scope():
             stage.apply(model)
             model.compile(stage.optimizer(model, stage.epochs * feed.steps, recipe.clip_norm))
@@ -168,6 +173,7 @@ class Trainer:
                 weights,
                 optimizer,
                 best_model,
+                state.teacher,
             )
         restore(self.model.variables, best_model or weights)
         return Checkpoint(state.stage + 1, history=history, model=best_model or weights)

@@ -28,6 +28,10 @@ class Lesion(IntEnum):
     HARD_EXUDATE = 5
 
 
+# Where each `Lesion` is among a model's maps. If it has more, those in the middle stay free.
+TYPED_MAPS = [0, 1, 2, -3, -2, -1]
+
+
 class _Kind(NamedTuple):
     lesion: Lesion
     shape: Callable[[Generator], shapes.Spot]
@@ -44,7 +48,7 @@ _KINDS = (  # a later kind lies on top
     _Kind(Lesion.PROLIFERATION, shapes.fibrosis, "white", 2, 0.12),
     _Kind(Lesion.PROLIFERATION, shapes.new_vessels, "blood", 3, 0.15),
     _Kind(Lesion.PROLIFERATION, shapes.preretinal_blood, "blood", 2, 0.12),
-    _Kind(Lesion.SOFT_EXUDATE, shapes.soft_exudate, "white", 6, 0.8),
+    _Kind(Lesion.SOFT_EXUDATE, shapes.soft_exudate, "cream", 6, 0.8),
     _Kind(Lesion.HAEMORRHAGE, shapes.haemorrhage, "blood", 80, 0.8, 0.3),
     _Kind(Lesion.MICROANEURYSM, shapes.microaneurysm, "blood", 90, 0.8, 0.3),
     _Kind(Lesion.HARD_EXUDATE, shapes.hard_exudate, "yellow", 28, 0.8, 0.7),
@@ -95,9 +99,11 @@ def _colours(signed: np.ndarray, field: np.ndarray, random: Generator) -> dict[s
         random.uniform((0.3, 1, 0.6), (0.8, 1, 1.4)),
         random.uniform((0.25, 1, 0), (1, 1, 0.7)),
     )
+    white = gain * _tinted((pale + 2 * white) / 3, 0.15, random)
     return {
         "blood": gain * blood,
-        "white": gain * _tinted((pale + 2 * white) / 3, 0.15, random),
+        "white": white,
+        "cream": white * (1, 1, random.uniform(0.35, 1)),
         "yellow": gain * _tinted((pale + 3 * yellow) / 4, 0.15, random),
         "scar": gain * random.uniform((0.2, 1, 0.2), (1.3, 1, 1)),
         "shadow": -random.uniform((1.4, 1, 0.3), (2.2, 1, 0.8)),  # it dims red, the brightest, most

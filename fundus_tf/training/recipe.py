@@ -61,7 +61,12 @@ class Recipe:
     def unpainted(self) -> Self:
         """The recipe for a model or data that painted lesions don't suit."""
         plain = tuple(
-            replace(stage, painted=0, losses=tuple(n for n in stage.losses if n != "painted"))
+            replace(
+                stage,
+                painted=0,
+                self_taught=False,
+                losses=tuple(n for n in stage.losses if n != "painted"),
+            )
             for stage in self.stages
         )
         return replace(self, stages=self.without_painting or plain)

@@ -41,7 +41,7 @@ def soft_exudate(random: Generator) -> Spot:
     depth = 1 - distance + 0.18 * _noise(random, distance, radius / 3)
     body = (depth > 0) * np.clip(0.5 + depth, 0, 1) * (1 + 0.15 * _noise(random, distance, 1.5))
     softness = radius * random.uniform(0.12, 0.25)
-    return Spot(depth > 0, _blur(body, softness) * _log_uniform(random, 28, 90))
+    return Spot(depth > 0, _blur(body, softness) * _log_uniform(random, 45, 145))
 
 
 def hard_exudate(random: Generator) -> Spot:

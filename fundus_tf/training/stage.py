@@ -46,8 +46,9 @@ class Stage:
         epoch_size: the most real eyes in an epoch. None takes all of them.
         balance: how far an epoch favours small sources and rare grades.
         rate_factors: of the learning rate, by the name of a part or a layer.
-        batch_factor: times the recipe's batch size.
         painted: images with painted lesions, for each real one.
+        self_taught: most of those are patchworks with real lesions instead, which the model
+            finds as it is at the stage's start; see `teacher`.
     """
 
     name: str
@@ -61,8 +62,8 @@ class Stage:
     epoch_size: int | None = None
     balance: Balance = field(default_factory=Balance)
     rate_factors: Mapping[str, float] = field(default_factory=dict)
-    batch_factor: int = 1
     painted: float = 0.0
+    self_taught: bool = False
 
     def apply(self, model: Trainable) -> None:
         """Set what trains in `model` and what it minimises, whatever came before. Then compile."""

@@ -84,8 +84,8 @@ class Method:
             raise InputError(
                 f"An adapted model keeps its network and labels. Leave out {min(fixed)}."
             )
-        if recipe == "adapt" and not start:
-            raise InputError("The recipe adapt needs a trained model to start from.")
+        if recipe in ("adapt", "refine") and not start:
+            raise InputError(f"The recipe {recipe} needs a trained model to start from.")
         chosen = self.recipe(recipe or ("adapt" if start else "fast"), **changes)
         dataset = read_data(data, labels=labels, **reading)
 
@@ -93,7 +93,10 @@ class Method:
             if not start:
                 learnt = labels_to_learn(dataset, labels, self.grade_labels)
                 return self.model_class(image_labels=learnt, **chosen.model)
-            model = self._copy(start)
+            if isinstance(start, LesionModel):
+                model = start.copy()
+            else:
+                model = self.load(None if start == "shipped" else start)
             labels_to_learn(dataset, model.settings.labels)  # raises if the data lacks one
             return model
 
@@ -109,13 +112,6 @@ class Method:
             is_adapted=bool(start),
             callbacks=callbacks or (),
         )
-
-    def _copy(self, start: str | Path | LesionModel) -> LesionModel:
-        if not isinstance(start, LesionModel):
-            return self.load(None if start == "shipped" else start)
-        copy = type(start).from_config(start.get_config())
-        copy.set_weights(start.get_weights())
-        return copy
 
     def recipe(self, recipe: str | Recipe, **changes: Any) -> Recipe:
         """One of `recipes` by its name, or the user's own, with the changes that `train` takes."""
