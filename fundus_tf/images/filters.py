@@ -1,7 +1,9 @@
-"""Gaussian blur that stays within the field of view."""
+"""Filters that look at the field of view alone."""
 
 import numpy as np
 import tensorflow as tf
+
+_EXPOSURE = 100.0  # the mean level of a well-lit field
 
 
 def blur_within(image: tf.Tensor, mask: tf.Tensor, sigma: float) -> tf.Tensor:
@@ -25,3 +27,9 @@ def blur_within(image: tf.Tensor, mask: tf.Tensor, sigma: float) -> tf.Tensor:
 def mean_within(image: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     """Each channel's mean over the mask."""
     return tf.math.divide_no_nan(tf.reduce_sum(image * mask, [0, 1]), tf.reduce_sum(mask))
+
+
+def exposure_gain(image: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """A lesion's contrast falls with the exposure; without this a dim photograph looks healthy."""
+    level = tf.reduce_mean(mean_within(image, mask))
+    return _EXPOSURE / tf.maximum(level, _EXPOSURE / 4)

@@ -10,14 +10,13 @@ import tensorflow as tf
 
 from fundus_tf.images.decode import Photograph, Picture, read_photograph
 from fundus_tf.images.field import field_mask, find_field, resample
-from fundus_tf.images.filters import blur_within, mean_within
+from fundus_tf.images.filters import blur_within, exposure_gain
 from fundus_tf.images.gradability import gradability
 from fundus_tf.utils.errors import InputError, Refused, Status
 
 PLAIN_RETINA = 128.0
 # The blur's σ, as a share of the image's side. Graham's is a thirtieth of the field's radius.
 _SIGMAS = {"wide": 1 / 20, "fundus": 1 / 60, "graham": 1 / 60}
-_EXPOSURE = 100.0  # the mean level of a well-lit field
 
 PREPARATIONS = {
     "wide": "as fundus, with a wider blur that leaves large lesions whole",
@@ -79,7 +78,7 @@ class Preparation:
         if self.kind == "field":
             image *= mask
         else:
-            gain = _exposure_gain(image, mask) if self.kind != "graham" else 1.0
+            gain = exposure_gain(image, mask) if self.kind != "graham" else 1.0
             image = PLAIN_RETINA + gain * subtract_background(image, mask, self.sigma)
         return Prepared(_bytes(image), field.crop, gradability(pixels, field))
 
@@ -99,12 +98,6 @@ class Preparation:
 def subtract_background(image: tf.Tensor, mask: tf.Tensor, sigma: float) -> tf.Tensor:
     """Graham's filter: 4 × (image − blur)."""
     return 4 * (image - blur_within(image, mask, sigma * image.shape[0])) * mask
-
-
-def _exposure_gain(image: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    """A lesion's contrast falls with the exposure; without this a dim photograph looks healthy."""
-    level = tf.reduce_mean(mean_within(image, mask))
-    return _EXPOSURE / tf.maximum(level, _EXPOSURE / 4)
 
 
 def _bytes(image: tf.Tensor) -> tf.Tensor:

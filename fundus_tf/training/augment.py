@@ -46,8 +46,9 @@ class Augmentation:
             if lesions is None:
                 image = step.augment_image(image)
             else:
-                image, lesions = step(image=image, segmentation_maps=lesions[None, ..., None])
-                lesions = lesions[0, ..., 0]
+                unsigned = lesions.view(np.uint8)[None, ..., None]  # imgaug refuses UNKNOWN's −1
+                image, unsigned = step(image=image, segmentation_maps=unsigned)
+                lesions = unsigned[0, ..., 0].view(np.int8)
         return image, lesions
 
     def _steps(self, fill: int, random: np.random.Generator) -> list[Any]:

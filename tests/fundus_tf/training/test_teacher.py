@@ -57,7 +57,7 @@ def test_a_patchwork_labels_only_what_it_took(seed):
 def test_labels_move_with_their_image(seed):
     image, lesions = np.full((128, 128, 3), 128, np.uint8), np.zeros((128, 128), np.int8)
     image[30:50, 60:90], lesions[30:50, 60:90] = 255, Lesion.HARD_EXUDATE
-    image[80:95, 30:50], lesions[80:95, 30:50] = 0, UNKNOWN
+    image[80:95, 30:50], lesions[80:95, 30:50], lesions[0, 0] = 0, UNKNOWN, UNKNOWN
     moved, labels = POOR_VIEWS.with_lesions(image, lesions, 128, seed)
     assert set(np.unique(labels)) == {UNKNOWN, Lesion.NONE, Lesion.HARD_EXUDATE}
     assert (moved[labels == Lesion.HARD_EXUDATE] > 140).mean() > 0.97
