@@ -14,18 +14,22 @@ from fundus_commands.options import (
     Epochs,
     FolderLabel,
     GradeColumn,
+    Images,
+    Manifest,
     Model,
+    NewModel,
     Out,
     Overwrite,
     PerEye,
     Photographs,
     Seed,
     Settings,
+    Split,
     SplitFromName,
     with_settings,
 )
 from fundus_commands.running import SOME_REFUSED, running
-from fundus_commands.summary import metric_lines
+from fundus_commands.summary import calibration_lines, metric_lines
 from fundus_tf.images.files import find_inputs
 from fundus_tf.utils.errors import InputError, Status
 from fundus_tf.utils.progress import say
@@ -34,6 +38,7 @@ from fundus_tf.utils.writing import atomic
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fundus_tf.models.base import LesionModel
     from fundus_tf.workflows.method import Method
 
 
@@ -78,14 +83,16 @@ def build_app(package: str, description: str) -> typer.Typer:
         out: Out,
         model: Model = None,
         per_eye: PerEye = False,
+        manifest: Manifest = None,
         overwrite: Overwrite = False,
     ) -> None:
         """Grade photographs into predictions.csv."""
         with running():
-            from fundus_tf.workflows.predict import PREDICTIONS, predict
+            from fundus_tf.workflows.predict import predict
+            from fundus_tf.workflows.screening import PREDICTIONS
 
             inputs = find_inputs(paths)
-            table = predict(method().load(model), inputs, out, per_eye, overwrite)
+            table = predict(method().load(model), inputs, out, per_eye, overwrite, manifest)
             _finish(table, out / PREDICTIONS)
 
     @app.command()
@@ -95,16 +102,17 @@ def build_app(package: str, description: str) -> typer.Typer:
         model: Model = None,
         keywords: Annotated[str, Option(help="A name for each map, with commas between.")] = "",
         per_eye: PerEye = False,
+        manifest: Manifest = None,
         overwrite: Overwrite = False,
     ) -> None:
-        """Grade photographs, and write their lesion maps and report.html."""
+        """Grade photographs, and write their findings, lesion maps and report.html."""
         with running():
             from fundus_tf.workflows.explain import REPORT, explain
 
             inputs, grader = find_inputs(paths), method().load(model)
             if keywords:
                 grader.configure(keywords=_words(keywords))
-            _finish(explain(grader, inputs, out, per_eye, overwrite), out / REPORT)
+            _finish(explain(grader, inputs, out, per_eye, overwrite, manifest), out / REPORT)
 
     @app.command()
     def gallery(
@@ -120,18 +128,45 @@ def build_app(package: str, description: str) -> typer.Typer:
     @app.command()
     def name(
         keywords: Annotated[list[str], Argument(help="A name for each map, in order.")],
-        out: Annotated[Path, Option(help="The new model file, ending in .keras.")],
+        out: NewModel,
         model: Model = None,
     ) -> None:
         """Save a copy of a model with names for its maps."""
         with running():
-            if out.suffix != ".keras" or out.exists():
-                raise InputError(f"--out must be a new file whose name ends in .keras, not {out}.")
+            _check_new_model(out)
             grader = method().load(model)
             grader.configure(keywords=_words(keywords[0]) if len(keywords) == 1 else keywords)
-            with atomic(out) as partial:
-                grader.save(partial)
-            typer.echo(f"Wrote {out}")
+            _save(grader, out)
+
+    @app.command()
+    def calibrate(
+        data: DataSets,
+        out: NewModel,
+        model: Model = None,
+        sensitivity: Annotated[float, Option(help="The share of referable eyes to refer.")] = 0.9,
+        split: Split = None,
+        grade_column: GradeColumn = None,
+        folder_label: FolderLabel = None,
+        split_from_name: SplitFromName = None,
+        images: Images = None,
+    ) -> None:
+        """Save a copy of a model with its probabilities and cut-offs fitted to your graded eyes."""
+        with running():
+            _check_new_model(out)
+            from fundus_tf.workflows.calibrate import calibrate
+
+            fitted, figures = calibrate(
+                method().load(model),
+                data,
+                sensitivity=sensitivity,
+                split=split,
+                grade_column=grade_column,
+                folder_label=folder_label,
+                split_from_name=split_from_name,
+                images=images,
+            )
+            typer.echo("\n".join(calibration_lines(figures)))
+            _save(fitted, out)
 
     @app.command()
     def train(
@@ -151,6 +186,7 @@ def build_app(package: str, description: str) -> typer.Typer:
         grade_column: GradeColumn = None,
         folder_label: FolderLabel = None,
         split_from_name: SplitFromName = None,
+        images: Images = None,
     ) -> None:
         """Train a model from image labels. Run the same command again to resume."""
         options = with_settings(
@@ -164,6 +200,7 @@ def build_app(package: str, description: str) -> typer.Typer:
                 grade_column=grade_column,
                 folder_label=folder_label,
                 split_from_name=split_from_name,
+                images=images,
                 **options,
             )
             typer.echo(f"Wrote {out / 'model.keras'}")
@@ -173,12 +210,16 @@ def build_app(package: str, description: str) -> typer.Typer:
         data: DataSets,
         out: Out,
         model: Model = None,
-        split: Annotated[str | None, Option(help="train, validation, test or all.")] = None,
+        split: Split = None,
         match: Annotated[str, Option(help="Only file names with this regular expression.")] = "",
+        faithfulness: Annotated[
+            bool, Option(help="Whether to test the maps, which is slow.")
+        ] = True,
         overwrite: Overwrite = False,
         grade_column: GradeColumn = None,
         folder_label: FolderLabel = None,
         split_from_name: SplitFromName = None,
+        images: Images = None,
     ) -> None:
         """Measure a model on labelled photographs: their test set, if they have one."""
         with running():
@@ -191,12 +232,15 @@ def build_app(package: str, description: str) -> typer.Typer:
                 out,
                 split=split,
                 match=match,
+                faithfulness=faithfulness,
                 overwrite=overwrite,
                 grade_column=grade_column,
                 folder_label=folder_label,
                 split_from_name=split_from_name,
+                images=images,
             )
-            typer.echo("\n".join([*metric_lines(metrics), f"Wrote {out / 'metrics.json'}"]))
+            written = (f"Wrote {out / name}" for name in ("disagreements.html", "metrics.json"))
+            typer.echo("\n".join([*metric_lines(metrics), *written]))
             if any(
                 m["refused"] or m.get("ungradable", {}).get("refused") for m in metrics.values()
             ):
@@ -215,6 +259,17 @@ def _print_version(asked: bool) -> None:
     if asked:
         typer.echo(f"explain-tf {importlib.metadata.version('explain-tf')}")
         raise typer.Exit
+
+
+def _check_new_model(out: Path) -> None:
+    if out.suffix != ".keras" or out.exists():
+        raise InputError(f"--out must be a new file whose name ends in .keras, not {out}.")
+
+
+def _save(model: "LesionModel", out: Path) -> None:
+    with atomic(out) as partial:
+        model.save(partial)
+    typer.echo(f"Wrote {out}")
 
 
 def _words(text: str) -> list[str]:

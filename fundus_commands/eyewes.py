@@ -10,6 +10,7 @@ from fundus_commands.options import (
     Epochs,
     FolderLabel,
     GradeColumn,
+    Images,
     Out,
     RecipeName,
     Seed,
@@ -45,6 +46,7 @@ def search(
     grade_column: GradeColumn = None,
     folder_label: FolderLabel = None,
     split_from_name: SplitFromName = None,
+    images: Images = None,
 ) -> None:
     """Train one model per cut, and rank them by validation AUC. Run it again to resume."""
     options = with_settings(settings, seed=seed, epochs=epochs)
@@ -59,6 +61,7 @@ def search(
             grade_column=grade_column,
             folder_label=folder_label,
             split_from_name=split_from_name,
+            images=images,
         )
         ranking = search_cuts(dataset, out, cut, recipe, **options)
         typer.echo(ranking.to_string(index=False))

@@ -13,7 +13,16 @@ DataSets = Annotated[
 Out = Annotated[Path, Option(help="The folder for the results.")]
 Model = Annotated[Path | None, Option(help="A model file. By default, the one in the package.")]
 PerEye = Annotated[
-    bool, Option("--per-eye", help="Also write eyes.csv, from names like 7_left.jpg.")
+    bool, Option("--per-eye", help="Also write eyes.csv, and a decision in patients.csv.")
+]
+Manifest = Annotated[
+    Path | None,
+    Option(metavar="TABLE", help="A table of image, patient and eye. Implies --per-eye."),
+]
+NewModel = Annotated[Path, Option(help="The new model file, ending in .keras.")]
+Split = Annotated[str | None, Option(help="train, validation, test or all.")]
+Images = Annotated[
+    Path | None, Option(metavar="DIR", help="Where a table's photographs lie, if not beside it.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace another run's results in --out.")]
 RecipeName = Annotated[str, Option(help="fast, or paper.")]
@@ -38,7 +47,7 @@ SplitFromName = Annotated[
 # Parameters of `train` and `search` themselves, which a setting must not replace.
 _NOT_SETTINGS = (
     *("self", "data", "out", "recipe", "start", "from", "labels", "seed", "cache", "cuts"),
-    *("strategy", "callbacks", "grade_column", "folder_label", "split_from_name"),
+    *("strategy", "callbacks", "grade_column", "folder_label", "split_from_name", "images"),
 )
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+_USELESS_SPECIFICITY = 0.5
+
 
 def metric_lines(metrics: dict[str, Any]) -> Iterator[str]:
     """The main figures of `evaluate`, for each source."""
@@ -24,6 +26,28 @@ def metric_lines(metrics: dict[str, Any]) -> Iterator[str]:
             yield f"  removal: {_figures(figures, 'fall_marked', 'fall_random', 'fall_grad_cam')}"
         for lesion, figures in found.get("pixels", {}).items():
             yield f"  pixels, {lesion} ({figures['map']}): {_figures(figures, 'ap', 'auc')}"
+
+
+def calibration_lines(figures: dict[str, Any]) -> Iterator[str]:
+    """What `calibrate` changed, and what that costs."""
+    yield "Referral of {eyes} eyes, {referable} of them with {label}, and 95% intervals:".format(
+        **figures
+    )
+    for row in ("before", "after", "change"):
+        yield f"  {row + ':':7} {_figures(figures[row], 'sensitivity', 'specificity')}"
+    yield "The referral cut-off was {:.3g} and is {:.3g}.".format(*figures["referral_cutoffs"])
+    yield (
+        "The fit flatters these eyes. On new ones from the same camera, the sensitivity could be "
+        f"as low as {figures['least_sensitivity']:.2f}."
+    )
+    if kept := figures["labels_with_few_eyes"]:
+        yield f"Too few eyes to move the cut-off, so the same eyes get: {', '.join(kept)}."
+    if figures["after"]["specificity"]["value"] < _USELESS_SPECIFICITY:
+        yield (
+            "Warning: most eyes that need no referral now get one, because the model sees little "
+            "or nothing in some referable eyes. Choose a lower --sensitivity, or adapt the model "
+            "with train --from."
+        )
 
 
 def _figures(figures: dict[str, Any], *names: str) -> str:

@@ -35,6 +35,7 @@ def read_data(
     grade_column: str | None = None,
     folder_label: str | None = None,
     split_from_name: bool | None = None,
+    images: str | Path | None = None,
 ) -> Dataset:
     """Read one data set or several. The options decide what the data leaves open.
 
@@ -45,10 +46,14 @@ def read_data(
         grade_column: the column that holds the DR grade, or "none".
         folder_label: what folders named 0 and 1 stand for: "dr", "grade" or a finding's name.
         split_from_name: whether a table named like `clinic_test.csv` holds that split.
+        images: the folder in which the tables' photographs lie, if it is not the tables' own.
     """
     if isinstance(data, Dataset):
         return Dataset() + data
-    reading = Reading(labels or (), grade_column, folder_label, split_from_name)
+    if images and not Path(images).is_dir():
+        raise InputError(f"There is no folder of photographs at {images}.")
+    elsewhere = Locator(Path(images).absolute()) if images else None
+    reading = Reading(labels or (), grade_column, folder_label, split_from_name, elsewhere)
     given = [data] if isinstance(data, str | Path) else data
     parts = {
         path: _read(reading, path) for path in dict.fromkeys(Path(p).absolute() for p in given)
@@ -58,7 +63,8 @@ def read_data(
     if reading.unread:
         say(f"Columns that are not read: {', '.join(reading.unread)}.")
     dataset = sum(parts.values(), Dataset())
-    nearby = {os.path.normpath(file) for item in parts.items() for file in _pictures_near(*item)}
+    places = [(elsewhere.root, dataset)] if elsewhere else list(parts.items())
+    nearby = {os.path.normpath(file) for place in places for file in _pictures_near(*place)}
     listed = map(os.path.normpath, reading.listed | {example.path for example in dataset.examples})
     dataset.left_out += [(file, "in no label table") for file in sorted(nearby.difference(listed))]
     return dataset
@@ -82,7 +88,8 @@ def _read(reading: Reading, path: Path) -> Dataset:
         report_left_out(dataset.left_out)
         raise InputError(
             f"Found no labelled photographs in {path}. Give a table with image and grade columns, "
-            "a public data set as downloaded, or folders named by grade."
+            "a public data set as downloaded, or folders named by grade. If a table's photographs "
+            "lie in another folder, name it with --images."
         )
     return dataset
 

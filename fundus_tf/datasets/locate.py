@@ -4,6 +4,7 @@ import functools
 import os
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path, PurePath, PureWindowsPath
 
 from fundus_tf.images.files import PICTURE_SUFFIXES, files_under, is_picture
@@ -13,8 +14,9 @@ from fundus_tf.utils.errors import InputError
 class Locator:
     """Names may lack the extension or folders, use backslashes, or differ in letter case."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, files: Iterable[Path] | None = None) -> None:
+        """It searches `files`, or else every picture under `root`."""
+        self.root, self._files = root, files
 
     def find(self, written: str, beside: Path) -> Path | None:
         """The picture meant by `written`, in a table that lies in the folder `beside`."""
@@ -54,7 +56,8 @@ class Locator:
     @functools.cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
-        for path in filter(is_picture, files_under(self.root) if self.root.is_dir() else ()):
+        under_root = filter(is_picture, files_under(self.root) if self.root.is_dir() else ())
+        for path in self._files or under_root:
             index[_stem(path)].append(path)
         return index
 

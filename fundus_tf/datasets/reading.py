@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fundus_tf.datasets.locate import Locator
+
 
 @dataclass
 class Reading:
@@ -13,6 +15,7 @@ class Reading:
     grade_column: str | None = None
     folder_label: str | None = None
     split_from_name: bool | None = None
+    images: Locator | None = None
 
     listed: set[Path] = field(default_factory=set)  # files that need no further account
     columns: set[str] = field(default_factory=set)  # by plain name

@@ -26,6 +26,9 @@ def read_examples(
     """`source` and `split` apply to the rows that don't give their own."""
     columns, flags = find_columns(sheet, reading)
     scale = _scale(sheet, columns)
+    beside = sheet.path.parent
+    if reading.images:
+        locator, beside = reading.images, reading.images.root
     dataset, first_rows = Dataset(), dict[Path, tuple[int, Example]]()
     for number, row in sheet.rows:
         cells = {role: row[name] for role, name in columns.items()}
@@ -35,7 +38,7 @@ def read_examples(
             ungradable = _is_ungradable(cells)
             eye = _lookup(words.EYES, cells.get("eye", ""), "an eye (left or right)")
             part = _lookup(words.SPLITS, cells.get("split", ""), "train, validation or test")
-            path = locator.find(cells["image"], sheet.path.parent) if cells["image"] else None
+            path = locator.find(cells["image"], beside) if cells["image"] else None
         except InputError as error:
             raise sheet.error(number, str(error)) from None
         if path:

@@ -47,6 +47,8 @@ _GRADES = _meanings(  # each list ends with the folder's name in RETFound's spli
 )
 _GRADE_FILLER = re.compile(r"\b(non ?proliferative|npdr|dr|diabetic|retinopathy|grade|level)\b")
 NO_VALUE = ("", "na", "n a", "nan", "null")
+# Software that removes identities gives every patient the same one of these.
+NO_PATIENT = (*NO_VALUE, "unknown", "none", "anon", "anonymous", "anonymized", "anonymised")
 UNGRADABLE = ("u", "ungradable", "ungradeable", "not gradable")
 NO_LABEL = (*NO_VALUE, *UNGRADABLE, "unknown")
 FLAGS = _meanings({0: "0, no, n, false", 1: "1, yes, y, true"})

@@ -1,6 +1,7 @@
-"""The pixels of a DICOM file, in the encodings that archives use."""
+"""The pixels of a DICOM file, in the encodings that archives use, and whose eye they show."""
 
 import io
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -36,6 +37,18 @@ def decode_dicom(data: bytes) -> np.ndarray:
     if dicom.PhotometricInterpretation == "PALETTE COLOR":
         return apply_color_lut(pixels, dicom)
     return pixels << (16 - dicom.BitsStored) if pixels.dtype == np.uint16 else pixels
+
+
+def patient_and_laterality(path: Path) -> tuple[str, str]:
+    """The patient's id, never their name, and "L" or "R". Each is empty if the file lacks it."""
+    try:
+        with path.open("rb") as file:
+            file.seek(4 if file.read(4) == b"DICM" else 0)
+            dicom = pydicom.dcmread(file, force=True, stop_before_pixels=True)
+        side = dicom.get("ImageLaterality") or dicom.get("Laterality")
+        return str(dicom.get("PatientID") or "").strip(), str(side or "")
+    except Exception:  # pydicom raises anything on damage, which grading reports
+        return "", ""
 
 
 def _decompressed(dicom: pydicom.Dataset, syntax: uid.UID) -> np.ndarray:

@@ -1,16 +1,21 @@
 """One photograph's grade and the reasons for it (ExplAIn §3.7)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property
 from typing import NamedTuple
 
-import cv2
 import numpy as np
+import pandas as pd
 import tensorflow as tf
+from scipy.special import logit
 
 from fundus_tf.images.decode import Photograph
 from fundus_tf.images.field import to_photograph, uncrop
-from fundus_tf.metrics.pixel_level import marked_pixels
+from fundus_tf.inference.findings import FINDING_COLUMNS, Areas, marked_areas
+from fundus_tf.inference.tally import Tally
+from fundus_tf.labels.thresholds import reached
+from fundus_tf.labels.triage import Decision, Outcome, outcomes
 from fundus_tf.models.settings import Settings
 
 _MAP_SIDE = 1024  # the longest side of a map in the photograph's frame
@@ -46,7 +51,7 @@ class Explanation:
     clue_strengths: np.ndarray = field(repr=False)  # [M − 1, N]
     biases: np.ndarray = field(repr=False)  # [N]
 
-    @property
+    @cached_property
     def grade(self) -> int | None:
         """0 to 4 on the ICDR scale, 0 or 1 for one label, and None for unrelated labels."""
         settings = self.settings
@@ -64,10 +69,15 @@ class Explanation:
             return None
         return bool(self.settings.thresholds.refer(self.probabilities))
 
-    @property
+    @cached_property
     def borderline(self) -> bool:
         """Whether a slightly different photograph could get another result."""
         return bool(self.settings.thresholds.borderline(self.probabilities))
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        """What screening does with this eye, and why."""
+        return outcomes(self.probabilities[None], self.settings.thresholds)[0]
 
     @property
     def logits(self) -> np.ndarray:
@@ -77,8 +87,7 @@ class Explanation:
     @property
     def needed(self) -> np.ndarray:
         """How much the clues must add for each label to be reached."""
-        cutoffs = np.clip(self.settings.cutoffs, 1e-7, 1 - 1e-7)
-        return np.log(cutoffs / (1 - cutoffs)) - self.biases
+        return _logit(self.settings.cutoffs) - self.biases
 
     @property
     def deciding_label(self) -> int:
@@ -86,12 +95,13 @@ class Explanation:
         grade = self.grade
         return int(self.probabilities.argmax()) if grade is None else max(grade - 1, 0)
 
-    @property
+    @cached_property
     def clues(self) -> list[Clue]:
         """One per foreground map, the strongest for the deciding label first."""
         points = pixel_positions(self.positions, self.crop, self.photograph.size).numpy().tolist()
         strengths = self.clue_strengths
-        telling = (strengths > _TELLING_SHARE * strengths.sum(0))[:, self.decisions].any(1)
+        counting = self.settings.thresholds.for_screening().decisions(self.probabilities)
+        telling = (strengths > _TELLING_SHARE * strengths.sum(0))[:, counting].any(1)
         findings = (telling | (self.peaks >= _CLEAR_PEAK)).tolist()
         parts = zip(self.settings.keywords, points, self.peaks, strengths, findings, strict=True)
         clues = [
@@ -101,38 +111,59 @@ class Explanation:
         label = self.deciding_label
         return sorted(clues, key=lambda clue: -clue.strengths[label])
 
+    @cached_property
+    def areas(self) -> Areas:
+        """The findings, in the frame of `maps`."""
+        return marked_areas(self.maps)
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """The rows of `findings.csv`, in pixels of the upright photograph."""
+        areas, size = self.areas, self.photograph.size
+        x, y = pixel_positions(areas.positions, self.crop, size).numpy().T
+        pixels = np.ceil(areas.shares * np.prod((self.crop[2:] - self.crop[:2]) * size))
+        lesions = np.array(self.settings.keywords)[areas.kinds]
+        columns = self.name, lesions, x, y, pixels.astype(int), areas.probabilities
+        return pd.DataFrame(dict(zip(FINDING_COLUMNS, columns, strict=True)))
+
     @property
     def finding_counts(self) -> list[int]:
         """For each foreground map, the connected marked areas in which it is the strongest."""
-        count, areas = cv2.connectedComponents(marked_pixels(self.maps).astype(np.uint8))
-        totals = np.zeros((count, self.maps.shape[-1] - 1))
-        np.add.at(totals, areas[areas > 0], self.maps[areas > 0][:, 1:])
-        return np.bincount(totals[1:].argmax(1), minlength=totals.shape[1]).tolist()
+        return np.bincount(self.areas.kinds, minlength=len(self.peaks)).tolist()
+
+    @cached_property
+    def tallies(self) -> list[Tally]:
+        """The sums behind the referral, the grade, the next grade and each flag that is found."""
+        labels, thresholds, grade = self.settings.labels, self.settings.thresholds, self.grade
+        steps, n = len(labels.scale), labels.referable
+        flags = [n for n in np.flatnonzero(self.decisions).tolist() if n >= steps]
+        own = [self.deciding_label] * bool(steps or not flags)
+        own += [grade] if grade and grade < steps else []
+        tallies = [self._tally(label, thresholds.cutoffs) for label in own + flags]
+        screening = thresholds.for_screening().cutoffs
+        if n is not None and screening != thresholds.cutoffs and (grade or 0) <= n:
+            tallies.insert(0, self._tally(n, screening))
+        return tallies
 
     @property
     def sentences(self) -> list[str]:
-        """The decision in words: the result, what was found, and what decides."""
-        grade, labels, clues = self.grade, self.settings.labels, self.clues
-        steps = len(labels.scale)
-        flags = [n for n in np.flatnonzero(self.decisions).tolist() if n >= steps]
-        sentences = [] if grade is None else [f"The result is {labels.grade_names[grade]}."]
-        if len(labels) > steps:
-            sentences.append(f"Labels found: {', '.join(labels[n] for n in flags) or 'none'}.")
+        """The decision in words: the result, what was found, and the sums that decide."""
+        labels, outcome = self.settings.labels, self.outcome
+        sentences = []
+        if self.grade is not None:
+            is_precaution = outcome.decision == Decision.REFER and not self.grade
+            result = labels.grade_names[self.grade]
+            sentences.append(f"The result is {'uncertain' if is_precaution else result}.")
+        if len(labels) > len(labels.scale):
+            flags = [labels[n] for n in np.flatnonzero(self.decisions) if n >= len(labels.scale)]
+            sentences.append(f"Labels found: {', '.join(flags) or 'none'}.")
         counts = zip(self.settings.keywords, self.finding_counts, strict=True)
         found = ", ".join(f"{keyword} ({count})" for keyword, count in counts if count)
         sentences.append(f"Findings: {found or 'none'}.")
-        for n in [self.deciding_label] * bool(steps or not flags) + flags:
-            sentences.append(self._verdict(n))
-            telling = [clue for clue in clues if clue.is_finding and clue.strengths[n] > 0]
-            telling.sort(key=lambda clue: -clue.strengths[n])
-            decides = [self.decisions[n] and clue is telling[0] for clue in telling]
-            sentences += list(map(partial(self._clue, n), telling, decides)) or [
-                "No clue stands out."
-            ]
-        if grade and grade < steps:
-            sentences.append(self._verdict(grade))
+        for tally in self.tallies:
+            sentences += [tally.sentence, *(self._parts(tally) if tally.is_reached else ())]
         if self.refer:
-            sentences.append("At the screening cut-off, this eye would be referred.")
+            sentences.append(f"This eye would be referred: it {outcome.why}.")
         if self.borderline:
             sentences.append("This is borderline: a slightly different photograph could change it.")
         return sentences
@@ -141,21 +172,41 @@ class Explanation:
         """Lesion probability in the photograph's own frame, 16-bit, at most 1024 px long."""
         return framed_maps(1 - self.maps[..., :1], self.crop, self.photograph.size).numpy()[..., 0]
 
-    def _verdict(self, n: int) -> str:
-        verb = "reaches" if self.decisions[n] else "stays below"
-        return (
-            f"The probability of {self.settings.labels.titles[n]} is {self.probabilities[n]:.2f}, "
-            f"which {verb} the cut-off of {self.settings.cutoffs[n]:.2f}: the evidence adds up to "
-            f"{self.clue_strengths[:, n].sum():.2f}, and {self.needed[n]:.2f} is needed."
-        )
-
-    def _clue(self, n: int, clue: Clue, decides: bool) -> str:
+    def place(self, clue: Clue) -> str:
+        """Its part of the picture, such as "upper left"."""
         column, row = np.clip(self.positions[clue.number - 1] * 3, 0, 2).astype(int)
         place = f"{('upper', '', 'lower')[row]} {('left', '', 'right')[column]}".strip()
-        return (
-            f"{'The deciding' if decides else 'A'} clue in the {place or 'central'} part of the "
-            f"picture ({clue.keyword}, at x {clue.x}, y {clue.y}) adds {clue.strengths[n]:.2f}."
+        return place or "central"
+
+    def _tally(self, n: int, cutoffs: Sequence[float]) -> Tally:
+        return Tally(
+            self.settings.labels.titles[n],
+            cutoffs[n] != self.settings.cutoffs[n],
+            self.probabilities[n],
+            cutoffs[n],
+            bool(reached(self.probabilities, cutoffs)[n]),
+            self.clue_strengths[:, n],
+            (_logit(cutoffs) - self.biases)[n],
         )
+
+    def _parts(self, tally: Tally) -> list[str]:
+        """A sentence for each clear clue, and one for all the rest."""
+        parts = tally.parts
+        clear = [clue for clue in self.clues if clue.is_finding and parts[clue.number - 1]]
+        clear.sort(key=lambda clue: -parts[clue.number - 1])
+        sentences = [
+            f"{'The deciding' if clue is clear[0] else 'A'} clue in the {self.place(clue)} part of "
+            f"the picture ({clue.keyword}, at x {clue.x}, y {clue.y}) adds "
+            f"{tally.shown(parts[clue.number - 1])}."
+            for clue in clear
+        ]
+        if rest := np.delete(parts, [clue.number - 1 for clue in clear]).sum():
+            sentences.append(f"What is too faint to point at adds {tally.shown(rest)}.")
+        return sentences
+
+
+def _logit(cutoffs: Sequence[float]) -> np.ndarray:
+    return logit(np.clip(cutoffs, 1e-7, 1 - 1e-7))
 
 
 def pixel_positions(positions: tf.Tensor, crop: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,7 @@
 """A versioned SavedModel for TF Serving. It needs TensorFlow alone."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import keras
@@ -14,7 +15,7 @@ from fundus_tf.inference.explanation import framed_maps, pixel_positions
 from fundus_tf.inference.graph_decode import decode
 from fundus_tf.models.base import LesionModel
 from fundus_tf.utils.errors import Status
-from fundus_tf.utils.writing import atomic
+from fundus_tf.utils.writing import atomic, write_json
 
 Tensors = dict[str, tf.Tensor]
 
@@ -40,6 +41,7 @@ def export(model: LesionModel, folder: Path) -> Path:
             try:
                 archive.write_out(str(partial), verbose=False)
                 _write_warm_up(partial / "assets.extra" / "tf_serving_warmup_requests", size)
+                write_json(partial / "assets.extra" / "model.json", _description(model))
             except tf.errors.OpError as error:  # TensorFlow's stand-in for OSError
                 cause = error.message.rpartition("; ")[2].partition("\n")[0].partition(" [Op")[0]
                 raise OSError(f"Could not write to {folder}: {cause}") from error
@@ -136,6 +138,22 @@ class _Signatures:
             "model_version": tf.fill(shape, self.version),
             "model_id": tf.fill(shape, self.identity),
         }
+
+
+def _description(model: LesionModel) -> dict[str, Any]:
+    """What a client needs to put names to the numbers."""
+    settings, labels = model.settings, model.settings.labels
+    return {
+        "method": model.method_name,
+        "model_id": model.identity(),
+        "image_size": model.image_size,
+        "labels": labels,
+        "grades": labels.grade_names if labels.scale else None,
+        "keywords": settings.keywords,
+        "cutoffs": [float(cutoff) for cutoff in settings.cutoffs],
+        "referral_label": None if labels.referable is None else labels[labels.referable],
+        "referral_cutoff": settings.referral_cutoff and float(settings.referral_cutoff),
+    }
 
 
 def _write_warm_up(path: Path, size: int) -> None:

@@ -31,14 +31,16 @@ _SATURATED = 11  # a logit beyond which a float32 probability says little about 
 class Predictor:
     """Runs a model on photographs, one at a time. Threads may share it."""
 
-    def __init__(self, model: LesionModel, pictures: Sequence[Picture] = ()) -> None:
-        """Given the files of a large job, compile the network for it."""
+    def __init__(
+        self, model: LesionModel, pictures: Sequence[Picture] = (), may_round: bool = True
+    ) -> None:
+        """Given the files of a large job, compile the network. `may_round` allows bfloat16."""
         self.model = model
         self._exact: engine.Scorer = lambda x: model.traced("scores")(tf.constant(x, tf.float32))
         self._rounded: engine.Scorer | None = None
         self._doubt = np.inf  # how far bfloat16 may move a logit of this model
         if len(pictures) >= ENGINE_FROM and hardware.openvino():
-            spread = pictures[:: len(pictures) // _PROBES][:_PROBES]
+            spread = pictures[:: len(pictures) // _PROBES][:_PROBES] if may_round else []
             read = each_photograph(
                 lambda picture: model.preparation.read(picture)[1], spread, "Compiling"
             )

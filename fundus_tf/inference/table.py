@@ -1,12 +1,11 @@
 """The tables that `predict` writes."""
 
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
 
-from fundus_tf.datasets.vocabulary import patient_and_eye
+from fundus_tf.datasets.owners import Owner
 from fundus_tf.models.settings import Settings
 from fundus_tf.utils.errors import Status
 
@@ -21,20 +20,16 @@ def predictions_table(
     return pd.concat([about, _results(probabilities, settings)], axis=1)
 
 
-def eyes_table(predictions: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """Each label's maximum over an eye's photographs (ExplAIn §4.3), with eyes read from names.
+def eyes_table(
+    predictions: pd.DataFrame, owners: Sequence[Owner], settings: Settings
+) -> pd.DataFrame:
+    """Each label's maximum over an eye's photographs (ExplAIn §4.3).
 
     A refused photograph may hide disease, so its eye keeps only positive results.
     """
-
-    def owner(name: str) -> tuple[str, str, str]:
-        path = PurePosixPath(name)
-        patient, eye = patient_and_eye(path, loosely=True)
-        return patient or name, eye, "/".join(path.parent.parts)
-
-    owners = pd.DataFrame(map(owner, predictions["image"]), columns=["patient", "eye", "folder"])
+    whose = pd.DataFrame(owners)
     marked = predictions.assign(refused=predictions["status"] != Status.OK)
-    groups = marked.groupby([owners[name] for name in owners], sort=False)
+    groups = marked.groupby([whose[name] for name in ("patient", "eye", "folder")], sort=False)
     counts = groups["refused"].agg(photographs="size", refused="sum").reset_index()
     probabilities = settings.labels.probability_columns
     results = _results(groups[probabilities].max().to_numpy(), settings)

@@ -1,7 +1,6 @@
 """Probabilities that mean what they say: fitting them, and checking them."""
 
 import numpy as np
-from scipy.special import expit, logit
 
 from fundus_tf.labels.labels import UNKNOWN
 
@@ -9,7 +8,7 @@ _BINS = 10
 _PRIOR = 2.0  # eyes' worth of belief in the model as it is, which steadies a small validation set
 
 
-def platt_scaling(truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def platt_scaling(truth: np.ndarray, logits: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For `[eyes, labels]`, one positive scale of the logits and a shift for each (Platt 1999).
 
     It returns the scales and the shifts, `[2, labels]`. A label of one class alone has no say.
@@ -17,7 +16,6 @@ def platt_scaling(truth: np.ndarray, probabilities: np.ndarray, weights: np.ndar
     from scipy.optimize import minimize
 
     telling = (truth != UNKNOWN) & (truth == 0).any(0) & (truth == 1).any(0)
-    logits = logit(probabilities.astype(float).clip(1e-7, 1 - 1e-7))
 
     def cost(parameters: np.ndarray) -> float:
         z = np.exp(parameters[0]) * logits + parameters[1:]
@@ -26,11 +24,6 @@ def platt_scaling(truth: np.ndarray, probabilities: np.ndarray, weights: np.ndar
 
     log_scale, *shifts = minimize(cost, np.zeros(1 + truth.shape[1])).x
     return np.array([np.full(len(shifts), np.exp(log_scale)), shifts])
-
-
-def rescaled(probabilities: np.ndarray, scales: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """The probabilities after Platt scaling."""
-    return expit(scales * logit(probabilities) + shifts).astype(np.float32)
 
 
 def reliability(

@@ -1,11 +1,13 @@
 """Choosing cut-offs: for the best grades (ExplAIn §4.6.1), and for screening."""
 
 import numpy as np
+from scipy.special import expit, logit
 
 from fundus_tf.labels.thresholds import reached, to_grades
 
 REFERRAL_SENSITIVITY = 0.9
 _ENOUGH_EYES = 30  # referable ones, for a source to have a say of its own
+_ROUNDING = 1e-4  # of a logit: more than another processor or engine moves it
 _CANDIDATES = 200  # per label
 
 
@@ -44,7 +46,9 @@ def best_cutoffs(
     return cutoffs
 
 
-def referral_cutoff(truth: np.ndarray, found: np.ndarray, sources: np.ndarray) -> float | None:
+def referral_cutoff(
+    truth: np.ndarray, found: np.ndarray, sources: np.ndarray, sensitivity: float
+) -> float | None:
     """The highest cut-off that reaches the sensitivity; None if no eye is referable.
 
     It must do so in each larger source too, or an easy one would hide the misses in another.
@@ -53,10 +57,12 @@ def referral_cutoff(truth: np.ndarray, found: np.ndarray, sources: np.ndarray) -
         return None
     groups = [found[referable & (sources == source)] for source in np.unique(sources)]
     last = min(
-        np.sort(group)[int((1 - REFERRAL_SENSITIVITY) * len(group) + 1e-9)]
+        np.sort(group)[min(int((1 - sensitivity) * len(group) + 1e-9), len(group) - 1)]
         for group in (found[referable], *(group for group in groups if len(group) >= _ENOUGH_EYES))
     )
-    return float(last + found[found < last].max(initial=0)) / 2  # so rounding can't lose that eye
+    # Well below that eye, so that rounding can't lose it, even where many eyes all but tie with it.
+    halfway = float(last + found[found < last].max(initial=0)) / 2
+    return min(halfway, float(expit(logit(min(float(last), 1 - 1e-6)) - _ROUNDING)))
 
 
 def _candidates(probabilities: np.ndarray) -> np.ndarray:

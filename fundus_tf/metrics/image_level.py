@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.special import betaincinv
 from sklearn.metrics import confusion_matrix
 
 from fundus_tf.labels.labels import UNKNOWN
@@ -71,6 +72,25 @@ def referral_metrics(
 ) -> dict[str, Any]:
     """Sensitivity and specificity."""
     return with_intervals(lambda weights: _rates(referred == truth, truth, weights), patients)
+
+
+def referral_change(
+    truth: np.ndarray, before: np.ndarray, after: np.ndarray, patients: np.ndarray
+) -> dict[str, Any]:
+    """Two sets of referrals of the same eyes, and the paired change from one to the other."""
+
+    def change(weights: np.ndarray) -> dict[str, float]:
+        old, new = (_rates(referred == truth, truth, weights) for referred in (before, after))
+        return {name: new[name] - old[name] for name in new}
+
+    caught, referable = int((after * truth).sum()), int(truth.sum())
+    return {
+        "before": referral_metrics(truth, before, patients),
+        "after": referral_metrics(truth, after, patients),
+        "change": with_intervals(change, patients),
+        # Clopper and Pearson's bound, which also holds for a cut-off that these eyes chose.
+        "least_sensitivity": float(betaincinv(caught, referable - caught + 1, 0.025)),
+    }
 
 
 def with_intervals(

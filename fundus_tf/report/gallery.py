@@ -8,8 +8,7 @@ from typing import NamedTuple
 from fundus_tf.inference.explanation import Explanation
 from fundus_tf.models.settings import Settings
 from fundus_tf.report import pictures
-from fundus_tf.report.pages import TEMPLATES, colours
-from fundus_tf.utils.writing import atomic
+from fundus_tf.report.rendering import write_page
 
 _PER_MAP = 24
 
@@ -45,7 +44,4 @@ def write_gallery(found: Iterable[Finding], settings: Settings, path: Path) -> N
         kept = strongest[finding.number - 1]
         (heapq.heappush if len(kept) < _PER_MAP else heapq.heappushpop)(kept, finding)
     ranked = [sorted(kept, reverse=True) for kept in strongest]
-    maps = zip(settings.keywords, colours(settings), ranked, strict=True)
-    with atomic(path) as partial:
-        page = TEMPLATES.get_template("gallery.html").render(maps=maps)
-        partial.write_text(page, encoding="utf-8", errors="replace")
+    write_page(path, "gallery.html", maps=zip(settings.keywords, ranked, strict=True))

@@ -1,130 +1,105 @@
-"""The report: self-contained pages with no script, which open at any number of photographs."""
+"""A page of sheets to search, check and print. It opens from a file, at any number of them."""
 
-import html
-import math
-import os
-from collections.abc import Callable
+import contextlib
+import datetime
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-import jinja2
-import numpy as np
-import pandas as pd
 from markupsafe import Markup
 
-from fundus_tf.inference.explanation import Explanation
+from fundus_tf.labels.triage import rule
 from fundus_tf.models.base import LesionModel
-from fundus_tf.models.settings import Settings
-from fundus_tf.report import pictures
-from fundus_tf.utils.errors import Status
-from fundus_tf.utils.writing import atomic
+from fundus_tf.report.marks import pens
+from fundus_tf.report.rendering import write_page
+from fundus_tf.utils.writing import PARTIAL
 
-PER_PAGE = 50
-TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("fundus_tf.report"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+EMBEDDED_BYTES = 10_000_000  # of cards inside the page, so that a small report is one file
 
 
-def card(result: Explanation) -> str:
-    """One photograph's part of a page."""
-    view = pictures.field_view(result.photograph.pixels, result.crop)
-    settings, clues = result.settings, result.clues
-    shown = [clue for clue in clues if clue.is_finding] or clues[:1]
-    strengths = np.maximum(result.clue_strengths, 0)
-    return TEMPLATES.get_template("card.html").render(
-        result=result,
-        settings=settings,
-        clues=clues,
-        label=result.deciding_label,
-        outcome=_outcome(result.probabilities, settings),
-        colours=colours(settings),
-        view=pictures.jpeg_uri(view),
-        code=pictures.jpeg_uri(pictures.colour_code(result.maps, settings)),
-        masks=[pictures.mask_uri(result.maps[..., m]) for m in range(1, len(clues) + 1)],
-        close_ups=[
-            (clue, pictures.jpeg_uri(pictures.close_up(view, result.positions[clue.number - 1])))
-            for clue in shown
-        ],
-        percent=100 / (1.05 * max(strengths.sum(0).max(), result.needed.max(), 1e-3)),
-    )
+class Sheet(NamedTuple):
+    """What prints on one sheet of paper: a patient, or an eye."""
+
+    title: str
+    place: str  # a folder or a data set
+    group: str
+    reason: str
+    cards: list[tuple[int, str, str]]  # each photograph's number, name and eye
+    also: str = ""  # a second group whose filter finds it
 
 
-def notebook_view(result: Explanation) -> str:
-    """In a frame, so that our styles and the notebook's stay apart."""
-    page = TEMPLATES.get_template("single.html").render(card=Markup(card(result)))
-    style = "width: 100%; height: 900px; border: 0"
-    return f'<iframe sandbox style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+class Page:
+    """Cards wait on disk until their order is known, so memory does not grow with their number.
 
+    Args:
+        name: the page's file. Cards that don't fit in it go in a folder of that name.
+        run: goes in the cards' file names, so that a page never shows another run's eyes.
+    """
 
-def page_files(path: Path, photographs: int) -> list[Path]:
-    """The pages of a report that starts at `path`."""
-    further = range(2, math.ceil(photographs / PER_PAGE) + 1)
-    return [path, *(path.with_suffix("") / f"{number}.html" for number in further)]
+    def __init__(self, out: Path, name: str, run: str) -> None:
+        self._out, self._name, self._prefix = out, name, f"{Path(name).stem}/{run[:8]}-"
 
+    def files(self, cards: int) -> list[str]:
+        """All that it may write, by their paths from `out`."""
+        return [self._name, *map(self._card_file, range(cards))]
 
-def write_report(
-    model: LesionModel, table: pd.DataFrame, cards: Callable[[int], str], path: Path
-) -> None:
-    """`path` holds the worst eyes; further pages go in a folder beside it."""
-    settings, graded = model.settings, table[table["status"] == Status.OK]
-    refused = table.drop(graded.index)
-    probabilities = graded[settings.labels.probability_columns].to_numpy()
-    levels = _levels(probabilities, settings)
-    order = np.lexsort((-probabilities.sum(1), -levels))
-    starts = range(0, max(len(graded), len(refused)), PER_PAGE)
-    files = page_files(path, max(len(graded), len(refused)))
-    counts = np.bincount(levels, minlength=len(settings.labels) + 1)
+    @contextlib.contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Call `add` and `write` within this."""
+        with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=self._out) as folder:
+            self._waiting = Path(folder)
+            yield
 
-    for page in reversed(range(len(files))):  # the first page last, once its links all work
-        rows = order[starts[page] :][:PER_PAGE]
-        links = sorted({0, len(files) - 1, *range(max(page - 3, 0), min(page + 4, len(files)))})
-        content = TEMPLATES.get_template("report.html").generate(
+    def add(self, number: int, card: str) -> None:
+        """Threads may share this."""
+        (self._waiting / str(number)).write_bytes(card.encode(errors="replace"))
+
+    def write(
+        self,
+        model: LesionModel,
+        sheets: Sequence[Sheet],
+        *,
+        title: str,
+        unit: str,
+        groups: Mapping[str, str],
+        notes: Sequence[str] = (),
+    ) -> None:
+        """`unit` is what a sheet is, in the plural. `groups` gives each group's CSS class."""
+        embedded, room = [], EMBEDDED_BYTES
+        for number in (number for sheet in sheets for number, *_ in sheet.cards):
+            room -= (self._waiting / str(number)).stat().st_size
+            if room >= 0:
+                embedded.append(number)
+            else:
+                self._set_aside(number)
+        write_page(
+            self._out / self._name,
+            "report.html",
+            title=title,
+            unit=unit,
+            notes=notes,
             model=model,
-            settings=settings,
-            colours=colours(settings),
-            summary=[
-                (n, _level_name(n, settings), count) for n, count in enumerate(counts) if count
-            ],
-            total=len(table),
-            refused_count=len(refused),
-            refused=list(refused[starts[page] :][:PER_PAGE].itertuples()),
-            worklist=[(graded.iloc[r], _outcome(probabilities[r], settings)) for r in rows],
-            cards=(Markup(cards(graded.index[row])) for row in rows),
-            page=page,
-            links=[
-                (n, Path(os.path.relpath(files[n], files[page].parent)).as_posix()) for n in links
-            ],
+            model_id=model.identity()[:8],
+            date=datetime.date.today().isoformat(),
+            rule=rule(model.settings.thresholds),
+            pens=pens(len(model.settings.keywords)),
+            groups=[(g, style, sum(s.group == g for s in sheets)) for g, style in groups.items()],
+            index={"prefix": self._prefix, "sheets": [sheet._asdict() for sheet in sheets]},
+            cards=((number, Markup(self._card(number))) for number in embedded),
         )
-        with (
-            atomic(files[page]) as partial,
-            partial.open("w", encoding="utf-8", errors="replace") as file,
-        ):
-            file.writelines(content)
 
+    def _set_aside(self, number: int) -> None:
+        """As a script, the only kind of text that a page opened from a file may load."""
+        script, path = self._waiting / "script", self._out / self._card_file(number)
+        script.write_text(f"receiveCard({number}, {json.dumps(self._card(number))});", "ascii")
+        path.parent.mkdir(exist_ok=True)
+        script.replace(path)
+        (self._waiting / str(number)).unlink()
 
-def _levels(probabilities: np.ndarray, settings: Settings) -> np.ndarray:
-    """The grade; for unrelated labels, how many are reached."""
-    if settings.labels.scale:
-        return settings.thresholds.grade(probabilities).numpy()
-    return settings.thresholds.decisions(probabilities).sum(-1)
+    def _card(self, number: int) -> str:
+        return (self._waiting / str(number)).read_text("utf-8")
 
-
-def _level_name(level: int, settings: Settings) -> str:
-    return (
-        settings.labels.grade_names[level]
-        if settings.labels.scale
-        else f"{level} of {len(settings.labels)} labels"
-    )
-
-
-def _outcome(probabilities: np.ndarray, settings: Settings) -> tuple[int, str]:
-    level = int(_levels(probabilities, settings))
-    return level, _level_name(level, settings)
-
-
-def colours(settings: Settings) -> list[str]:
-    """Each map's colour, as CSS writes it."""
-    return [f"#{bytes(colour).hex()}" for colour in pictures.palette(settings)]
+    def _card_file(self, number: int) -> str:
+        return f"{self._prefix}{number}.js"

@@ -5,19 +5,19 @@ import base64
 import cv2
 import numpy as np
 
-from fundus_tf.images.field import resample
 from fundus_tf.models.settings import Settings
 
-_VIEW = (128, 800)  # the least and most pixels across
+_VIEW = (128, 1800)  # the least and most pixels across
 _CLOSE_UP = 192
-_CLOSE_UP_SHARE = 0.14  # of the field's diameter
+_CLOSE_UP_SHARE = 0.1  # of the field's diameter
 _LIGHTNESS = 70  # L* of a certain lesion. At 100, sRGB has only white.
 _CHROMA = 70
+_FIRST_HUE = 1.4  # amber. Green would read as healthy.
 
 
 def chromaticities(settings: Settings) -> np.ndarray:
     """(a*, b*) of each foreground map: the model's own, or else hues evenly spaced."""
-    angles = 2.4 + 2 * np.pi * np.arange(len(settings.keywords)) / len(settings.keywords)
+    angles = _FIRST_HUE + 2 * np.pi * np.arange(len(settings.keywords)) / len(settings.keywords)
     directions = np.array(settings.colours or np.stack([np.cos(angles), np.sin(angles)], 1))
     # At full chroma, since a map near the middle of the embedding would be grey.
     lengths = np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-9)
@@ -38,10 +38,18 @@ def colour_code(maps: np.ndarray, settings: Settings) -> np.ndarray:
     return cv2.convertScaleAbs(cv2.cvtColor(lab, cv2.COLOR_Lab2RGB), alpha=255)
 
 
+def mixed(maps: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """As `colour_code`, with an RGB colour given for each foreground map."""
+    return cv2.convertScaleAbs(np.ascontiguousarray(maps[..., 1:]) @ colours.astype(np.float32))
+
+
 def field_view(pixels: np.ndarray, crop: np.ndarray) -> np.ndarray:
     """The photograph in the frame of the maps."""
     side = int(np.clip((crop[2] - crop[0]) * pixels.shape[1], *_VIEW))
-    return cv2.convertScaleAbs(resample(pixels, crop, (side, side)).numpy())
+    start, end = crop.reshape(2, 2).astype(float) * pixels.shape[1::-1]
+    zoom = side / (end - start)
+    shift = np.column_stack([np.diag(zoom), zoom * (0.5 - start) - 0.5])
+    return cv2.warpAffine(pixels, shift, (side, side))
 
 
 def close_up(view: np.ndarray, position: np.ndarray) -> np.ndarray:
@@ -55,13 +63,5 @@ def close_up(view: np.ndarray, position: np.ndarray) -> np.ndarray:
 def jpeg_uri(rgb: np.ndarray) -> str:
     """A picture that a page can hold."""
     bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
-    return _uri("jpeg", cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 88])[1])
-
-
-def mask_uri(probability: np.ndarray) -> str:
-    """A grey picture that the page uses as a mask over the map's colour."""
-    return _uri("png", cv2.imencode(".png", cv2.convertScaleAbs(probability, alpha=255) & 0xF8)[1])
-
-
-def _uri(kind: str, encoded: np.ndarray) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(encoded.tobytes()).decode()}"
+    encoded = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.tobytes()).decode()}"

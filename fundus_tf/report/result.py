@@ -6,7 +6,7 @@ from matplotlib.patches import Patch
 
 from fundus_tf.inference.explanation import Explanation
 from fundus_tf.report import pictures
-from fundus_tf.report.pages import colours, notebook_view
+from fundus_tf.report.cards import notebook_view
 from fundus_tf.report.plots import literal, panels_of
 
 
@@ -21,18 +21,19 @@ class Result(Explanation):
             axes.imshow(view, extent=(0, 1, 1, 0))
             axes.set_axis_off()
         plain.set_title(literal(self.name))
-        hues = pictures.palette(self.settings)[self.maps[..., 1:].argmax(-1)] / 255
+        colours = pictures.palette(self.settings) / 255
+        hues = colours[self.maps[..., 1:].argmax(-1)]
         marked.imshow(np.dstack([hues, 1 - self.maps[..., 0]]).clip(0, 1), extent=(0, 1, 1, 0))
         marked.set_title(literal(self.sentences[0]))
 
         titles, total = list(map(literal, self.settings.labels.titles)), 0
-        for strengths, colour in zip(self.clue_strengths, colours(self.settings), strict=True):
+        for strengths, colour in zip(self.clue_strengths, colours, strict=True):
             bars.barh(titles, strengths, left=total, color=colour)
             total += strengths
         bars.plot(self.needed, titles, "k|", markersize=30)
         bars.set(title="Evidence, and how much each label needs")
         bars.invert_yaxis()
-        names = zip(self.settings.keywords, colours(self.settings), strict=True)
+        names = zip(self.settings.keywords, colours, strict=True)
         keys = [Patch(color=colour, label=literal(keyword)) for keyword, colour in names]
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
         return figure

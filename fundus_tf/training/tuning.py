@@ -1,12 +1,12 @@
 """What is fitted on the validation eyes once the weights are learnt."""
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from fundus_tf.labels.labels import UNKNOWN
 from fundus_tf.labels.thresholds import MARGIN
-from fundus_tf.metrics.calibration import platt_scaling, rescaled
-from fundus_tf.metrics.cutoffs import best_cutoffs, referral_cutoff
+from fundus_tf.metrics.calibration import platt_scaling
+from fundus_tf.metrics.cutoffs import REFERRAL_SENSITIVITY, best_cutoffs, referral_cutoff
 from fundus_tf.models.base import LesionModel
 
 
@@ -14,10 +14,19 @@ def calibrate(
     model: LesionModel, truth: np.ndarray, found: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Fit the model's probabilities, `found`, to these eyes, and return the new ones."""
+    logits = logit(found.astype(float).clip(1e-7, 1 - 1e-7))
+    scales, shifts = fit_logits(model, truth, logits, weights)
+    return expit(scales * logit(found) + shifts).astype(np.float32)
+
+
+def fit_logits(
+    model: LesionModel, truth: np.ndarray, logits: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `calibrate`, from the model's logits. It returns each label's scale and shift."""
     tied, labels = model.ordered_labels, range(truth.shape[1])
     groups = [list(labels[:tied])] * bool(tied) + [[n] for n in labels[tied:]]
-    scales, shifts = np.hstack([platt_scaling(truth[:, g], found[:, g], weights) for g in groups])
-    return rescaled(found, scales, model.rescale_logits(scales, shifts))
+    scales, shifts = np.hstack([platt_scaling(truth[:, g], logits[:, g], weights) for g in groups])
+    return scales, model.rescale_logits(scales, shifts)
 
 
 def set_cutoffs(
@@ -26,6 +35,7 @@ def set_cutoffs(
     found: np.ndarray,
     weights: np.ndarray,
     sources: np.ndarray,
+    sensitivity: float = REFERRAL_SENSITIVITY,
 ) -> None:
     """Those of the grade, of each flag and of referral, each on the eyes whose answer is known."""
     labels = model.settings.labels
@@ -36,7 +46,7 @@ def set_cutoffs(
     model.configure(cutoffs=cutoffs)
     if (n := labels.referable) is not None:
         known = truth[:, n] != UNKNOWN
-        cutoff = referral_cutoff(truth[known, n], found[known, n], sources[known])
+        cutoff = referral_cutoff(truth[known, n], found[known, n], sources[known], sensitivity)
         model.configure(referral_cutoff=cutoff, referral_margin=referral_margin(model, cutoff))
 
 

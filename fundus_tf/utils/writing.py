@@ -44,18 +44,27 @@ def write_json(path: Path, content: Any) -> None:
 
 def write_table(path: Path, table: "pd.DataFrame") -> None:
     """A CSV file whose text cells stay text in a spreadsheet, and whose counts stay exact."""
-    texts = table.select_dtypes(exclude="number")
-    inert = table.assign(**{name: texts[name].map(_as_text) for name in texts})
-    # Python's writer quotes a line feed, but leaves a carriage return to split its row.
-    has_return = any("\r" in str(cell) for name in texts for cell in texts[name])
-    with atomic(path) as partial:
-        inert.rename(columns=_as_text).to_csv(
-            partial,
-            index=False,
-            float_format=lambda number: f"{number:.6g}" if abs(number) < 1e5 else f"{number:.0f}",
-            quoting=csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL,
-            errors="backslashreplace",
-        )
+    write_parts(path, [table])
+
+
+def write_parts(path: Path, parts: Iterable["pd.DataFrame"]) -> None:
+    """As `write_table`, for a table that comes in parts with the same columns."""
+    with (
+        atomic(path) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        for number, table in enumerate(parts):
+            texts = table.select_dtypes(exclude="number")
+            inert = table.assign(**{name: texts[name].map(_as_text) for name in texts})
+            # Python's writer quotes a line feed, but leaves a carriage return to split its row.
+            has_return = any("\r" in str(cell) for name in texts for cell in texts[name])
+            inert.rename(columns=_as_text).to_csv(
+                file,
+                header=number == 0,
+                index=False,
+                float_format=lambda value: f"{value:.6g}" if abs(value) < 1e5 else f"{value:.0f}",
+                quoting=csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL,
+            )
 
 
 def _as_text(cell: Any) -> Any:

@@ -1,6 +1,5 @@
 """Evaluating a model on a data set, and the folder of results."""
 
-import re
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -8,22 +7,22 @@ from typing import Any
 
 import pandas as pd
 
-from fundus_tf.datasets.examples import TEST, VALIDATION, Dataset, Example
+from fundus_tf.datasets.examples import TEST, VALIDATION, Example
 from fundus_tf.datasets.layouts import Data, read_data, report_left_out
 from fundus_tf.datasets.masks import masks_on_grid
 from fundus_tf.inference.predictor import Predictor, each_photograph
 from fundus_tf.inference.table import predictions_table
-from fundus_tf.labels.labels import UNKNOWN
 from fundus_tf.metrics.curves import Counts
 from fundus_tf.metrics.lesion_level import matches
 from fundus_tf.metrics.pixel_level import histograms
 from fundus_tf.models.base import LesionModel
 from fundus_tf.models.settings import Settings
 from fundus_tf.report import plots
-from fundus_tf.utils.errors import InputError
-from fundus_tf.utils.progress import say
+from fundus_tf.report.pages import Page
 from fundus_tf.utils.run_folder import claimed
 from fundus_tf.utils.writing import digest, write_json, write_table
+from fundus_tf.workflows import disagreements
+from fundus_tf.workflows.choosing import choose
 from fundus_tf.workflows.scoring import Measured, SourceResult, score_source
 
 _PLOTS = (
@@ -33,7 +32,7 @@ _PLOTS = (
     "pixel_roc.png",
     "pixel_precision_recall.png",
 )
-_OUTPUTS = ("metrics.json", "predictions.csv", "left_out.csv", *_PLOTS)
+_OUTPUTS = ("metrics.json", "predictions.csv", "left_out.csv", disagreements.TABLE, *_PLOTS)
 
 
 def evaluate(
@@ -44,6 +43,7 @@ def evaluate(
     split: str | None = None,
     match: str = "",
     overwrite: bool = False,
+    faithfulness: bool = True,
     **reading: Any,
 ) -> dict[str, Any]:
     """Score a model on each source of labelled photographs, and return the figures by source.
@@ -56,15 +56,17 @@ def evaluate(
             validation set, else all of it.
         match: a regular expression that file names must contain.
         overwrite: whether to replace the results of another evaluation in `out`.
-        **reading: `grade_column`, `folder_label` or `split_from_name`, as in `read_data`.
+        faithfulness: whether to test the maps, which is slow.
+        **reading: `grade_column`, `folder_label`, `split_from_name` or `images`, as in `read_data`.
     """
     out, dataset = Path(out), read_data(data, labels=model.settings.labels, **reading)
     report_left_out(dataset.left_out)
-    chosen = _chosen(dataset, split, match, model.settings)
+    chosen = choose(dataset, model.settings.labels, split, (TEST, VALIDATION), match)
     examples = chosen.examples + chosen.ungradable
     identity = digest((e.path.name, e.path.stat().st_size, *e.labels.items()) for e in examples)
     run = {"command": "evaluate", "model": model.identity(), "photographs": identity}
-    with claimed(out, run, _OUTPUTS, overwrite):
+    page = Page(out, disagreements.PAGE, digest([run]))
+    with claimed(out, run, [*_OUTPUTS, *page.files(disagreements.MOST_PICTURED)], overwrite):
         predictor = Predictor(model, [example.path for example in examples])
 
         outcomes = list(each_photograph(partial(_measured, predictor), examples, "Evaluating"))
@@ -78,10 +80,15 @@ def evaluate(
         scored, marked = defaultdict[str, list](list), defaultdict[str, list](list)
         for row, (example, (_, found)) in enumerate(zip(examples, outcomes, strict=True)):
             (scored if row < len(chosen.examples) else marked)[example.source].append(found)
-        results = {source: score_source(predictor, scored[source]) for source in scored | marked}
+        results = {
+            source: score_source(predictor, scored[source], faithfulness)
+            for source in scored | marked
+        }
         for source, measured in marked.items():
             counts = {"photographs": len(measured), "refused": sum(m is None for m in measured)}
             results[source].figures["ungradable"] = counts
+        graded = [found for some in scored.values() for found in some if found]
+        disagreements.write_disagreements(predictor, graded, page, out)
         _plot(results, model.settings, out)
         metrics = {source: result.figures for source, result in results.items()}
         write_json(out / "metrics.json", metrics)
@@ -95,39 +102,6 @@ def _measured(predictor: Predictor, example: Example) -> Measured:
     masks = masks_on_grid(example.masks, result.photograph, result.crop, len(result.maps))
     counts = histograms(result.maps, masks), matches(result.maps, masks)
     return Measured(example, result.probabilities, *counts)
-
-
-def _chosen(dataset: Dataset, split: str | None, match: str, settings: Settings) -> Dataset:
-    try:
-        pattern = re.compile(match)
-    except re.error as error:
-        raise InputError(f"{match!r} is not a regular expression: {error}") from None
-    given = {(example.source, example.split) for example in dataset.examples if example.labels}
-    wanted = {
-        source: split or next((s for s in (TEST, VALIDATION) if (source, s) in given), "all")
-        for source in dict.fromkeys(e.source for e in dataset.examples + dataset.ungradable)
-    }
-
-    def is_chosen(example: Example) -> bool:
-        only_masks = not split and not example.labels and example.masks is not None
-        in_split = only_masks or wanted[example.source] in ("all", example.split)
-        return in_split and bool(pattern.search(example.path.name))
-
-    others = [
-        (str(e.path), "not in the chosen split or names")
-        for e in dataset.examples
-        if not is_chosen(e)
-    ]
-    chosen, ungradable = (
-        list(filter(is_chosen, some)) for some in (dataset.examples, dataset.ungradable)
-    )
-    if not chosen and not ungradable:
-        raise InputError("No photograph is in that split and matches that name.")
-    targets = settings.labels.targets(example.labels for example in chosen)
-    if chosen and (targets == UNKNOWN).all() and not any(e.masks for e in chosen):
-        raise InputError(f"The data has none of the model's labels: {', '.join(settings.labels)}.")
-    say("Evaluating " + ", ".join(f"{source} ({part})" for source, part in wanted.items()) + ".")
-    return Dataset(chosen, dataset.left_out + others, ungradable)
 
 
 def _plot(results: dict[str, SourceResult], settings: Settings, out: Path) -> None:

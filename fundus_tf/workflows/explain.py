@@ -1,7 +1,7 @@
-"""The verb `explain`: the tables of `predict`, the maps and the report."""
+"""The verb `explain`: the tables of `predict`, the findings, the maps and the report."""
 
 import os
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -9,15 +9,21 @@ import numpy as np
 import pandas as pd
 
 from fundus_tf.images.files import Inputs
+from fundus_tf.inference.findings import FINDING_COLUMNS
+from fundus_tf.inference.patients import find_patients
 from fundus_tf.inference.predictor import Predictor, each_photograph
 from fundus_tf.inference.table import predictions_table
 from fundus_tf.models.base import LesionModel
-from fundus_tf.report.pages import card, page_files, write_report
+from fundus_tf.report.cards import card, refused_card
+from fundus_tf.report.pages import Page
+from fundus_tf.report.screening import write_report
+from fundus_tf.utils.errors import Refused
 from fundus_tf.utils.run_folder import claimed
-from fundus_tf.utils.writing import PARTIAL, atomic, digest
-from fundus_tf.workflows.predict import describe, table_names, write_tables
+from fundus_tf.utils.writing import atomic, digest, write_parts
+from fundus_tf.workflows.predict import describe
+from fundus_tf.workflows.screening import Screening
 
-REPORT = "report.html"
+REPORT, FINDINGS = "report.html", "findings.csv"
 _LONGEST_NAME = 255  # bytes, on common file systems
 
 
@@ -27,33 +33,42 @@ def explain(
     out: Path,
     per_eye: bool = False,
     overwrite: bool = False,
+    manifest: Path | None = None,
     command: str = "predict",
 ) -> pd.DataFrame:
     """As `predict`, with the maps and the report. A run can only overwrite the same `command`."""
-    pages = (page.as_posix() for page in page_files(Path(REPORT), len(inputs)))
-    outputs = [*table_names(per_eye), *pages, *map(_map_name, inputs)]
+    screening = Screening.of(inputs, per_eye, manifest)
+    run = describe(model, inputs, command) | {"manifest": screening.manifest_id}
+    names, files = list(screening.inputs), list(screening.inputs.values())
+    page = Page(out, REPORT, digest([run, names]))
+    outputs = [*screening.table_names, FINDINGS, *page.files(len(names)), *map(_map_name, inputs)]
 
-    # Cards wait on disk until their order is known, so memory does not grow with their number.
-    with (
-        claimed(out, describe(model, inputs, command), outputs, overwrite),
-        tempfile.TemporaryDirectory(prefix=PARTIAL, dir=out) as cards,
-    ):
-        predictor, names = Predictor(model, list(inputs.values())), list(inputs)
+    with claimed(out, run, outputs, overwrite), page.collecting():
+        predictor, outcomes = Predictor(model, files), []
 
-        def work(row: int) -> np.ndarray:
-            result = predictor.explain(inputs[names[row]], names[row])
+        def work(row: int) -> tuple[np.ndarray, pd.DataFrame]:
+            try:
+                result = predictor.explain(files[row], names[row])
+                page.add(row, card(result, files[row]))
+            except Refused as refusal:
+                page.add(row, refused_card(files[row], names[row], refusal.status))
+                raise
             with atomic(out / _map_name(names[row]), durable=False) as partial:
                 partial.write_bytes(cv2.imencode(".png", result.lesion_map())[1])
-            Path(cards, str(row)).write_bytes(card(result).encode(errors="replace"))
-            return result.probabilities
+            return result.probabilities, result.findings
 
-        outcomes = list(each_photograph(work, range(len(names)), "Explaining"))
-        table = write_tables(
-            predictions_table(names, outcomes, model.settings), model, out, per_eye
-        )
-        write_report(
-            model, table, lambda row: Path(cards, str(row)).read_text("utf-8"), out / REPORT
-        )
+        def findings() -> Iterator[pd.DataFrame]:
+            yield pd.DataFrame(columns=FINDING_COLUMNS)
+            for status, found in each_photograph(work, range(len(names)), "Explaining"):
+                outcomes.append((status, found and found[0]))
+                if found and len(found[1]):
+                    yield found[1]
+
+        write_parts(out / FINDINGS, findings())
+        table = predictions_table(names, outcomes, model.settings)
+        screening.write_tables(table, model.settings, out)
+        patients = find_patients(table, screening.owners, model.settings)
+        write_report(page, model, patients, screening.notes)
         return table
 
 

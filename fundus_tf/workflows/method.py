@@ -19,7 +19,7 @@ from fundus_tf.training.recipe import OPTIONS, Recipe
 from fundus_tf.utils.errors import InputError
 from fundus_tf.workflows.train import run_training
 
-_READING = ("grade_column", "folder_label", "split_from_name")  # options of `read_data`
+_READING = ("grade_column", "folder_label", "split_from_name", "images")  # of `read_data`
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Method:
             strategy: by default all GPUs, or the cluster in TF_CONFIG.
             callbacks: Keras callbacks. They see all the stages as one `fit`.
             changes: `epochs` (per stage), `batch_size`, `source_weights`, arguments of the model's
-                constructor, and `grade_column`, `folder_label` or `split_from_name`.
+                constructor, and `grade_column`, `folder_label`, `split_from_name` or `images`.
         """
         reading = {name: changes.pop(name) for name in _READING if name in changes}
         if start and (fixed := set(changes) - set(OPTIONS) | {"labels" for _ in labels or ()}):

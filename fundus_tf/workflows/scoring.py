@@ -37,7 +37,9 @@ class SourceResult:
     pixels: dict[str, Counts] = field(default_factory=dict)
 
 
-def score_source(predictor: Predictor, outcomes: Sequence[Measured | None]) -> SourceResult:
+def score_source(
+    predictor: Predictor, outcomes: Sequence[Measured | None], test_maps: bool
+) -> SourceResult:
     """An outcome is None for a refused photograph."""
     graded, settings = [found for found in outcomes if found], predictor.model.settings
     result = SourceResult({"photographs": len(outcomes), "refused": len(outcomes) - len(graded)})
@@ -51,6 +53,8 @@ def score_source(predictor: Predictor, outcomes: Sequence[Measured | None]) -> S
         figures, result.pixels = pixel_metrics(counts, settings.keywords)
         lesions = lesion_metrics([f.matches for f in graded if f.matches], settings.keywords)
         result.figures |= {"masked_photographs": len(counts), "pixels": figures, "lesions": lesions}
+    if not test_maps:
+        return result
     diseased = [f.example for f in graded if settings.thresholds.decisions(f.probabilities).any()]
     truth = settings.labels.targets(f.example.labels for f in labelled)
     healthy = [f.example for f in itertools.compress(labelled, are_healthy(truth))]
