@@ -17,7 +17,16 @@ setup(
     package_data={"": ["py.typed", "shipped/*", "templates/*"]},
     install_requires=[line for line in REQUIREMENTS if line and not line.startswith("#")],
     extras_require={
-        "dev": ["hypothesis", "import-linter", "mypy", "openpyxl", "playwright", "pytest", "ruff"],
+        "dev": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "openpyxl",
+            "playwright",
+            "pypdf",
+            "pytest",
+            "ruff",
+        ],
         "crf": ["pydensecrf2"],
         "benchmark": ["segmentation-models-pytorch"],
     },

@@ -57,12 +57,11 @@ def rule(thresholds: Thresholds) -> dict[Decision, str]:
     else:
         cutoff = thresholds.for_screening().cutoffs[n]
         refer = (
-            f"An eye's probability of {labels.titles[n]} reaches the referral cut-off of "
-            f"{compared(0, cutoff)[1]}"
+            f"An eye {'is graded moderate NPDR, or ' * labels.is_icdr}has a probability of "
+            f"{labels.titles[n]} that reaches the referral cut-off of {compared(0, cutoff)[1]}."
         )
         if cutoff < thresholds.cutoffs[n]:
-            refer += ", which is set low so that few are missed"
-        refer += ", or it is graded so." if labels.is_icdr else "."
+            refer += " That is set low, so that few are missed."
         if flags := labels[len(labels.scale) :]:
             refer += f" Finding {' or '.join(flags)} does not by itself refer."
     return {

@@ -8,7 +8,7 @@ import numpy as np
 _GAP = 0.008  # between a lesion and its line, as a share of the field's diameter
 # They stand out on a red retina. Those that a colour-blind eye may confuse differ in dashes.
 _COLOURS = ("#4cc9ff", "#ffffff", "#ff5ce1", "#2b4bff", "#ffe600")
-_DASHES = ((0, 0), (0, 0), (4, 3), (0.5, 2.5), (0, 0))
+_DASHES = ((0, 0), (0, 0), (4, 3), (0, 0), (0, 0))
 _LONG_DASH = (9, 4)
 
 

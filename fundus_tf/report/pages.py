@@ -85,7 +85,7 @@ class Page:
             date=datetime.date.today().isoformat(),
             rule=rule(model.settings.thresholds),
             pens=pens(len(model.settings.keywords)),
-            groups=[(g, style, sum(s.group == g for s in sheets)) for g, style in groups.items()],
+            groups=groups,
             index={"prefix": self._prefix, "sheets": [sheet._asdict() for sheet in sheets]},
             cards=((number, Markup(self._card(number))) for number in embedded),
         )

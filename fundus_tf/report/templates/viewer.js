@@ -32,6 +32,11 @@ class LesionViewer extends HTMLElement {
       else if (key) this.press(key);
       else if (stop) this.show(JSON.parse(stop), "Strongest point");
     });
+    this.closest(".card").addEventListener("change", ({ target }) => {
+      for (const mark of this.querySelectorAll(`[data-map="${target.value}"]`)) {
+        mark.classList.toggle("off", !target.checked);
+      }
+    });
     showView(this);
   }
 
@@ -91,7 +96,7 @@ function activeViewer() {
 
 // The key in lower case; nothing while the reader types, or uses the browser's own shortcuts.
 function shortcut(event) {
-  const isTaken = event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input");
+  const isTaken = event.ctrlKey || event.metaKey || event.altKey || event.target.matches("[type=search]");
   return isTaken ? "" : event.key.toLowerCase();
 }
 

@@ -1,7 +1,11 @@
 import dataclasses
+import re
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
 
 from fundus_tf.images.decode import Photograph
 from fundus_tf.inference.explanation import Explanation
@@ -42,13 +46,14 @@ def test_clues_and_maps_are_in_the_photographs_frame(result):
 
 
 def test_sentences_give_the_grade_its_clues_and_why_it_is_no_higher(result):
-    grade, findings, verdict, clue, ceiling = result.sentences
+    grade, findings, verdict, clue, rest, ceiling = result.sentences
     assert findings == "Findings: exudates (1)."
     assert clue.startswith("The deciding clue")
     assert grade == "The result is moderate NPDR."
     assert "moderate NPDR is 0.75, which reaches" in verdict
     assert "3.10, and 2.00 is needed" in verdict
     assert "upper right" in clue and "exudates" in clue and "adds 3.00" in clue
+    assert rest == "What is too faint to point at adds 0.10."
     assert "severe NPDR is 0.29, which stays below" in ceiling
 
 
@@ -90,3 +95,33 @@ def test_a_flag_beside_the_grade_is_explained_too(result):
     ).sentences
     assert sentences[:2] == ["The result is DR.", "Labels found: dme."]
     assert sum(sentence.startswith("The probability") for sentence in sentences) == 2
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.floats(0, 0.2) | st.floats(0, 3), min_size=2, max_size=2))
+def test_the_numbers_in_the_sentences_add_up_to_the_decision(result, clues):
+    strengths = np.float32(clues)[:, None] * np.float32([1.3, 1, 0.7, 0.4])
+    result = dataclasses.replace(
+        result,
+        settings=dataclasses.replace(SETTINGS, referral_cutoff=0.13),
+        clue_strengths=strengths,
+        probabilities=expit(strengths.sum(0) + result.biases),
+    )
+    text = " ".join(result.sentences)
+    assert not (result.refer and "no apparent DR" in text)
+    assert ("would be referred" in text) == result.refer
+    for verdict in text.split("The probability of")[1:]:
+        total, needed = map(float, re.search(r"up to (\S+), and (\S+) is", verdict).groups())
+        parts = [float(part) for part in re.findall(r"adds (\d+\.\d+)", verdict)]
+        is_reached = "which reaches" in verdict.partition(":")[0]
+        assert total >= needed if is_reached else total <= needed
+        assert sum(parts) == pytest.approx(total * is_reached, abs=1e-9)
+
+
+def test_a_curved_findings_position_lies_on_it(result):
+    maps = np.zeros((10, 10, 3), "f")
+    maps[2:7, 2:7, 1], maps[3:6, 3:7, 1] = 0.8, 0
+    maps[..., 0] = 1 - maps[..., 1]
+    (row,) = dataclasses.replace(result, maps=maps).findings.itertuples()
+    assert maps[(row.y - 100) // 180, (row.x - 600) // 180, 1] == row.probability
+    assert row.area == pytest.approx(13 * 180**2, abs=2)

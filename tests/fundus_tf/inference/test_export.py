@@ -101,6 +101,20 @@ def test_the_command_python_and_the_savedmodel_agree_on_every_form(exported, ser
         assert np.abs(lesions.astype(int) - result.lesion_map()).mean() < 100, name
 
 
+def test_the_folder_names_the_numbers(exported):
+    model, folder = exported
+    assert (
+        json.loads((folder / "assets.extra/model.json").read_text("utf-8")).items()
+        >= {
+            "labels": ["mild", "moderate", "severe", "pdr"],
+            "keywords": ["pattern 2", "pattern 3"],
+            "cutoffs": [0.5] * 4,
+            "referral_cutoff": 0.1,
+            "model_id": model.identity(),
+        }.items()
+    )
+
+
 def test_prepared_images_on_another_scale_are_refused(exported):
     eye = exported[0].preparation.read(retina())[1].astype("float32")
     batch = np.stack([eye, eye / 255, eye / 127.5 - 1, eye * np.nan])

@@ -1,10 +1,10 @@
 import keras
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from fundus_tf.labels.labels import ICDR_LABELS
-from fundus_tf.metrics.calibration import calibration_error, platt_scaling, rescaled
+from fundus_tf.metrics.calibration import calibration_error, platt_scaling
 from fundus_tf.training.tuning import calibrate, set_cutoffs
 from tests.pictures import planted, tiny_explain, tiny_eyewes, tiny_typed
 
@@ -15,9 +15,9 @@ TRUTH, ONES = (RANDOM.random(5000) < expit(LOGITS)).astype("f"), np.ones(5000)
 
 def test_calibration_undoes_overconfidence():
     bold = expit(2 * LOGITS + 1)
-    (scale,), (shift,) = platt_scaling(TRUTH[:, None], bold[:, None], ONES)
+    (scale,), (shift,) = platt_scaling(TRUTH[:, None], logit(bold)[:, None], ONES)
     assert (scale, shift) == pytest.approx((0.5, -0.5), abs=0.06)
-    after = rescaled(bold, scale, shift)
+    after = expit(scale * logit(bold) + shift)
     assert calibration_error(TRUTH, after, ONES) < 0.03 < 0.1 < calibration_error(TRUTH, bold, ONES)
 
 
@@ -25,7 +25,7 @@ def test_calibration_undoes_overconfidence():
 def test_a_calibrated_models_clues_still_add_up(build):
     model, images = build(image_labels=2), planted(4)[0]
     scales, shifts = np.array([0.5, 3.0]), np.array([1.0, -2.0])
-    expected = rescaled(np.array(model(images)), scales, shifts)
+    expected = expit(scales * logit(np.array(model(images))) + shifts)
     model.rescale_logits(scales, shifts)
     evidence = model.evidence(model.scores(images))
     np.testing.assert_allclose(model(images), expected, rtol=1e-4)
@@ -40,6 +40,13 @@ def test_the_referral_cutoff_catches_nine_in_ten_and_is_saved(tmp_path):
     settings = keras.saving.load_model(tmp_path / "m.keras").settings
     referred = settings.thresholds.refer(found[:, None]).numpy()
     assert 0.9 <= referred[TRUTH == 1].mean() < 0.901
+
+
+@pytest.mark.parametrize("tie", [0.04, 1.0])
+def test_rounding_loses_no_eye_among_ties(tie):
+    model, found = tiny_eyewes(), np.float32(tie - 6e-8 * (1 - TRUTH))[:, None]
+    set_cutoffs(model, TRUTH[:, None], found, ONES, ONES)
+    assert tie - 1e-4 < model.settings.referral_cutoff < tie - 5e-7
 
 
 def test_an_easy_source_does_not_hide_the_misses_in_a_hard_one():

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fundus_tf.datasets.owners import owner_by_name
 from fundus_tf.images.files import find_inputs
 from fundus_tf.inference.table import eyes_table, predictions_table
 from fundus_tf.report import pages
@@ -15,7 +16,9 @@ from fundus_tf.utils.errors import InputError, Refused
 from fundus_tf.utils.run_folder import claimed
 from fundus_tf.workflows.explain import explain
 from fundus_tf.workflows.predict import predict
+from tests.forms import dicom
 from tests.pictures import retina, save, tiny_explain, tiny_eyewes
+from tests.spots import MODERATE, SEVERE, spot_explain, spot_eyewes, spotted
 
 
 @pytest.fixture
@@ -112,7 +115,8 @@ def test_an_eye_with_a_refused_photograph_is_never_cleared():
         "b/0736_OI_f_1.jpg": healthy,
         "left_or_right.jpg_OS_OD.jpg": healthy,
     }
-    eyes = eyes_table(predictions_table([*outcomes], [*outcomes.values()], settings), settings)
+    table = predictions_table([*outcomes], [*outcomes.values()], settings)
+    eyes = eyes_table(table, list(map(owner_by_name, outcomes)), settings)
     columns = ["folder", "patient", "eye", "photographs", "refused", "grade"]
     assert eyes[columns].fillna(-1).to_numpy().tolist() == [
         ["", "P900", "left", 2, 1, -1],
@@ -130,15 +134,20 @@ def test_odd_names_get_a_row_and_a_map_each(tmp_path, capsys):
     explain(tiny_eyewes(), find_inputs([tmp_path / n for n in names]), tmp_path / "out", True)
     assert pd.read_csv(tmp_path / "out/predictions.csv")["image"].tolist() == names
     assert len(list((tmp_path / "out/maps").iterdir())) == 4
-    assert "4 of 4 photographs have no patient" in capsys.readouterr().err
+    assert "4 of 4 photographs could not be placed" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_overwriting_deletes_only_our_files(folder, tmp_path, monkeypatch, version):
-    monkeypatch.setattr(pages, "PER_PAGE", 1)
+    monkeypatch.setattr(pages, "EMBEDDED_BYTES", 0)
     model, out = tiny_eyewes(), tmp_path / "out"
     explain(model, find_inputs(folder), out)
-    if version == 1:
+    if version == 1:  # which had further pages, and no findings
+        shutil.rmtree(out / "report")
+        (out / "findings.csv").unlink()
+        (out / "report").mkdir()
+        for name in ("report.html", "report/3.html"):
+            (out / name).write_text("<!doctype html><title>EyeWeS report</title>")
         run = json.loads((out / "run.json").read_text())
         del run["files"]
         (out / "run.json").write_text(json.dumps(run | {"format_version": 1}))
@@ -148,8 +157,53 @@ def test_overwriting_deletes_only_our_files(folder, tmp_path, monkeypatch, versi
     assert set(find_inputs(out)) == {"maps/drawn.jpg.png"}
     with pytest.raises(InputError, match=r"eyes\.csv is not from this run"):
         predict(model, find_inputs(folder), out, per_eye=True, overwrite=True)
-    assert (out / "report/3.html").exists()
+    assert len(list((out / "report").iterdir())) > 2
 
     predict(model, find_inputs(folder / "sub"), out, overwrite=True)
     left = {path.relative_to(out).as_posix() for path in out.rglob("[!.]*")}
     assert left == {*mine, "maps", "report", "predictions.csv", "run.json"}
+
+
+def test_a_manifest_decides_who_is_who_and_a_lost_file_clears_nobody(tmp_path, capsys):
+    for name, colour in {"a": SEVERE, "sub/b": None, "c": None, "d": None}.items():
+        save(tmp_path / f"in/{name}.png", spotted(colour))
+    rows = ["image;patient;eye", "a.png;=1+1;L", "b.png;=1+1;R", "c.png;007;L", "gone.png;007;R"]
+    (manifest := tmp_path / "manifest.csv").write_text("\n".join([*rows, "other.png;8;L"]))
+    arguments = spot_explain(), find_inputs(tmp_path / "in"), tmp_path / "out"
+    predict(*arguments, manifest=manifest)
+    patients = pd.read_csv(tmp_path / "out/patients.csv")
+    assert patients[["patient", "decision", "photographs"]].to_numpy().tolist() == [
+        ["'=1+1", "urgent", 2],
+        ["007", "retake", 2],
+        ["d.png", "routine", 1],
+    ]
+    assert len(pd.read_csv(tmp_path / "out/eyes.csv")) == 5
+    summary = capsys.readouterr().err
+    assert "1 urgent, 0 refer, 1 retake, 1 routine" in summary
+    assert "1 of 5 photographs could not be placed" in summary and "other.png" in summary
+    manifest.write_text("\n".join(rows[:3]))
+    with pytest.raises(InputError, match="other manifest"):
+        predict(*arguments, manifest=manifest)
+
+
+@pytest.mark.parametrize("per_eye", [False, True])
+def test_a_dicom_id_is_written_only_on_request_and_a_name_never(tmp_path, per_eye):
+    (tmp_path / "IM1").write_bytes(dicom(PatientID="ID-4711", ImageLaterality="L"))
+    explain(spot_eyewes(), find_inputs(tmp_path / "IM1"), tmp_path / "out", per_eye)
+    written = b"".join(path.read_bytes() for path in (tmp_path / "out").glob("*.*"))
+    assert (b"ID-4711" in written, b"Secret^" in written) == (per_eye, False)
+
+
+@pytest.mark.parametrize("build", [spot_explain, spot_eyewes])
+def test_findings_are_in_pixels_of_the_photograph(build, tmp_path):
+    model, wide = build(), np.pad(spotted(MODERATE, 900), ((0, 0), (300, 0), (0, 0)))
+    save(tmp_path / "in/healthy.png", spotted())
+    file = save(tmp_path / "in/wide.png", wide)
+    explain(model, find_inputs(tmp_path / "in"), tmp_path / "out")
+    table = pd.read_csv(tmp_path / "out/findings.csv")
+    ((image, lesion, x, y, area, probability),) = table.to_numpy()
+    assert (image, lesion) == ("wide.png", model.settings.keywords[0])
+    assert (x, y, probability) == pytest.approx((300 + 540, 360, 1), rel=0.03)
+    assert area == pytest.approx(np.pi * 30**2, rel=0.5)
+    pd.testing.assert_frame_equal(model.explain(file).findings, table, check_dtype=False)
+    assert list(model.explain(spotted()).findings) == list(table)
