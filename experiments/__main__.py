@@ -18,7 +18,16 @@ REPRODUCTIONS = (
     *(f"eyewes_table{n}" for n in (1, 2, 3)),
     *(f"eyewes_figure{n}" for n in (3, 4, 5)),
 )
-MEASUREMENTS = ("benchmark", "scaling", "memory", "refusals", "forms", "pointing", "trust")
+MEASUREMENTS = (
+    "benchmark",
+    "scaling",
+    "memory",
+    "worklist",
+    "refusals",
+    "forms",
+    "pointing",
+    "trust",
+)
 
 
 def main(

@@ -41,7 +41,7 @@ def calibration_lines(figures: dict[str, Any]) -> Iterator[str]:
         f"as low as {figures['least_sensitivity']:.2f}."
     )
     if kept := figures["labels_with_few_eyes"]:
-        yield f"Too few eyes to move the cut-off, so the same eyes get: {', '.join(kept)}."
+        yield f"Too few eyes to refit these decisions, which stay as they were: {', '.join(kept)}."
     if figures["after"]["specificity"]["value"] < _USELESS_SPECIFICITY:
         yield (
             "Warning: most eyes that need no referral now get one, because the model sees little "

@@ -31,7 +31,8 @@ def read_manifest(table: Path, inputs: Inputs) -> Manifest:
     except NotALabelTable:
         raise InputError(f"{table} has no header row with image, patient and eye.") from None
     columns, names = _columns(sheet), _Names(inputs, table.parent)
-    manifest, first_rows, spellings, others = Manifest(), {}, {}, []
+    manifest, others = Manifest(), []
+    first_rows, spellings = dict[str | None, int](), dict[str, str]()
     for number, row in sheet.rows:
         written, patient, eye = (row.get(column, "") for column in columns)
         try:
@@ -96,7 +97,7 @@ def _columns(sheet: Sheet) -> list[str]:
 def _patient(cell: str) -> str:
     if _ROUNDED_ID.fullmatch(cell):
         raise InputError(f"the patient {cell} is a rounded number. Save that column as text.")
-    return "" if words.plain(cell) in words.NO_PATIENT else cell
+    return "" if words.plain(cell) in words.NO_PATIENT else " ".join(cell.split())
 
 
 def _eye(cell: str) -> str:

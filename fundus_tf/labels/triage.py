@@ -102,7 +102,9 @@ def _by_grade(found: np.ndarray, grade: int, is_referred: bool, thresholds: Thre
         decision, why = Decision.URGENT, f"is graded {result}, and severe NPDR or worse is urgent"
     elif labels.is_icdr and grade > n:
         why = f"is graded {result}, and {referable} or worse is referred"
-    elif is_referred and grade <= n:
+    elif grade > n:
+        why = f"shows {result}, and any {result} is referred"
+    elif is_referred:
         result = f"{result}; " * (grade > 0) + f"{referable} not ruled out"
         why += f" but not the {compared(found[n], thresholds.cutoffs[n])[1]} needed to call it so"
     flags = tuple(name for name in _reached(found, thresholds) if name not in labels.scale)

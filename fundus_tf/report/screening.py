@@ -11,16 +11,20 @@ _EYES = ("right", "left", "")  # from left to right, as one faces the patient
 
 
 def write_report(
-    page: Page, model: LesionModel, patients: Sequence[Patient], notes: Sequence[str]
+    page: Page,
+    model: LesionModel,
+    patients: Sequence[Patient],
+    notes: Sequence[str],
+    are_named: bool = True,
 ) -> None:
-    """`page` has a card for each row of the predictions."""
+    """`page` has a card for each row of the predictions. Unnamed, a patient is a photograph."""
     page.write(
         model,
         list(map(_sheet, patients)),
         title="Screening report",
-        unit="patients",
+        unit="patients" if are_named else "photographs",
         groups={decision: decision for decision in rule(model.settings.thresholds)},
-        notes=notes,
+        notes=notes if are_named else (),
     )
 
 

@@ -117,5 +117,11 @@ def _refit(
     usable = truth.copy()  # the grade's cut-offs are fitted on the eyes whose grade is known
     usable[labels.grades(truth) == UNKNOWN, : len(labels.scale)] = UNKNOWN
     is_scarce = np.minimum((usable == 1).sum(0), (usable == 0).sum(0)) < _LEAST_FOR_A_CUTOFF
-    model.configure(cutoffs=np.where(is_scarce, carried, model.settings.cutoffs).tolist())
+    cutoffs = np.where(is_scarce, carried, model.settings.cutoffs)
+
+    # A referable grade always refers, so its cut-off must not undo what the sensitivity saves.
+    n, referral = labels.referable, model.settings.referral_cutoff
+    if ((truth[:, n] == 0) & (found[:, n] >= cutoffs[n]) & (found[:, n] < referral)).any():
+        cutoffs[n], is_scarce[n] = referral, False
+    model.configure(cutoffs=cutoffs.tolist())
     return found, [labels.titles[n] for n in np.flatnonzero(is_scarce)]

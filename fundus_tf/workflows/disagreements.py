@@ -19,7 +19,11 @@ from fundus_tf.workflows.scoring import Measured
 
 TABLE, PAGE = "disagreements.csv", "disagreements.html"
 MOST_PICTURED = 100  # each costs another pass of the network
-_KINDS = {"missed": "urgent", "too low": "refer", "too high": "retake"}  # with their badges' styles
+_KINDS = {
+    "missed": "urgent",
+    "too low": "refer",
+    "too high": "routine",
+}  # with their badges' styles
 
 
 class Disagreement(NamedTuple):

@@ -68,7 +68,7 @@ def explain(
         table = predictions_table(names, outcomes, model.settings)
         screening.write_tables(table, model.settings, out)
         patients = find_patients(table, screening.owners, model.settings)
-        write_report(page, model, patients, screening.notes)
+        write_report(page, model, patients, screening.notes, screening.has_patients)
         return table
 
 

@@ -49,6 +49,11 @@ class Screening:
         return [PREDICTIONS, EYES, PATIENTS] if self.per_eye else [PREDICTIONS]
 
     @property
+    def has_patients(self) -> bool:
+        """Whether the user asked for patients, or the photographs' names give any."""
+        return self.per_eye or any(owner.is_placed for owner in self.owners)
+
+    @property
     def notes(self) -> list[str]:
         """What could not be placed."""
         owners, listed, unused = self.owners, self.manifest.listed, self.manifest.unused

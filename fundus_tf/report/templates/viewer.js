@@ -12,8 +12,9 @@ class LesionViewer extends HTMLElement {
     this.stops = JSON.parse(this.dataset.stops);
     this.stop = -1;
     this.panzoom = Panzoom(this.picture, {
-      contain: "outside", minScale: 1, maxScale: 16, step: 0.5, cursor: "", touchAction: "",
+      minScale: 1, maxScale: 16, step: 0.5, cursor: "", touchAction: "",
     });
+    this.panzoom.setOptions({ contain: "outside" }); // above, it would lay the page out each time
     this.picture.addEventListener("panzoomchange", ({ detail }) => {
       this.style.setProperty("--zoom", detail.scale);
       this.classList.toggle("zoomed", detail.scale > 1.01);

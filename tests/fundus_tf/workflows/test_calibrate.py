@@ -87,3 +87,10 @@ def test_the_command_prints_the_cost_and_replaces_no_file(camera, tmp_path):
     assert "as low as 0.86" in done.stdout and "Warning" in done.stdout
     assert explain_tf.load(tmp_path / "new.keras").explain(spotted()).refer
     assert run(*options).exit_code == 2
+
+
+def test_a_lower_sensitivity_buys_specificity(camera):
+    table, images = camera / "tables/labels.csv", camera / "photographs"
+    after = calibrate(spot_eyewes(), table, sensitivity=0.6, images=images)[1]["after"]
+    assert 0.6 <= after["sensitivity"]["value"] < 0.7
+    assert after["specificity"]["value"] == 24 / 25
