@@ -32,7 +32,7 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         Image.fromarray(pixels).save(Path(folder, f"{name}.jpg"), quality=95)
     explain(explain_tf.load(), find_inputs(folder), Path(folder, "out"))
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1280, "height": 1100})
+    page = browser.new_page(viewport={"width": 1280, "height": 1150})
     page.goto(Path(folder, "out", REPORT).as_uri())
     page.click(".about > summary")
     page.screenshot(path=Path(__file__).with_name("report.jpg"), quality=85)

@@ -1,4 +1,4 @@
-"""How fast the report opens and searches in Chromium, at 500 and 5,000 photographs.
+"""How fast the report opens and searches in Chromium, at 1,000 and 5,000 photographs.
 
     python -m experiments worklist
 
@@ -28,7 +28,8 @@ from fundus_tf.report.cards import card
 from fundus_tf.report.pages import Page
 from fundus_tf.report.screening import write_report
 
-_COUNTS, _TURNS = (500, 5_000), 20
+_COUNTS, _TURNS = (1_000, 5_000), 20
+_CARDS = 30  # on one page
 _FULL = "count => document.querySelectorAll('.card').length === count"
 
 
@@ -65,18 +66,22 @@ def _browse(report: Path) -> dict[str, float]:
             used = tools.send("Runtime.getHeapUsage")
             return (used["usedSize"] + used["embedderHeapUsedSize"]) / 1e6
 
+        tools.send("Performance.enable")
         started = time.perf_counter()
         page.goto(report.as_uri())
-        page.wait_for_function(_FULL, arg=50)
-        opened, first_heap = time.perf_counter() - started, heap()
+        page.wait_for_function(_FULL, arg=_CARDS)
+        opened = time.perf_counter() - started
+        metrics = {m["name"]: m["value"] for m in tools.send("Performance.getMetrics")["metrics"]}
+        first_heap = heap()
         for _ in range(_TURNS):
             page.click("#next" if page.is_enabled("#next") else "#previous")
-            page.wait_for_function(_FULL, arg=50)
+            page.wait_for_function(_FULL, arg=_CARDS)
         last_heap, started = heap(), time.perf_counter()
         page.fill("[type=search]", "P0123")
         page.wait_for_function(_FULL, arg=2)
         return {
             "open_s": opened,
+            "open_cpu_s": metrics["ProcessTime"],
             "search_s": time.perf_counter() - started,
             "heap_mb": first_heap,
             f"heap_mb_after_{_TURNS}_pages": last_heap,

@@ -16,7 +16,7 @@ from fundus_tf.report.marks import pens
 from fundus_tf.report.rendering import write_page
 from fundus_tf.utils.writing import PARTIAL
 
-EMBEDDED_BYTES = 10_000_000  # of cards inside the page, so that a small report is one file
+EMBEDDED_BYTES = 6_000_000  # of cards inside the page, so that a small report is one file
 
 
 class Sheet(NamedTuple):

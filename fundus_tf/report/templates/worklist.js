@@ -1,6 +1,6 @@
 // Search, filter, turn and print the sheets. Only those of one page are ever in the document.
 
-const PER_PAGE = 25;
+const PER_PAGE = 15;
 const MOST_PRINTED = 200; // sheets at once; more pictures than that exhaust a browser
 const TYPING_PAUSE = 200; // milliseconds
 
@@ -70,6 +70,7 @@ function sheetOf(sheet, position) {
   label($("h2", element), sheet);
   $("h2 small", element).textContent = sheet.place;
   $(".reason", element).textContent = sheet.reason;
+  $(".position", element).textContent = `${found.indexOf(sheet) + 1} of ${found.length}`;
   $(".weaknesses", element).textContent = $("#weaknesses ul").textContent;
   $("button", element).addEventListener("click", () => printOnly(element));
   for (const [number, name, eye] of sheet.cards) {

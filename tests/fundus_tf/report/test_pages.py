@@ -160,7 +160,7 @@ def test_it_fits_the_screen_and_works_by_pointer(report, width):
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
 def test_each_patient_prints_on_a_sheet_of_their_own(report, day, paper):
     stamp, sheets = report.inner_text(".stamp"), printed(report, paper)
-    assert len(sheets) == len(day.patients)
+    assert len(sheets) == len(day.patients) and "5 of 5" in sheets[-1]
     for text, patient in zip(sheets, day.patients.itertuples(), strict=True):
         assert patient.patient[:12] in text and patient.decision in text
         assert stamp in text and "not a medical device" in text and "glaucoma" in text
@@ -192,9 +192,9 @@ def test_a_long_list_is_searched_and_printed_across_its_pages(page, tmp_path, mo
             written.add(n, f'<article class="card">card {n}</article>')
         written.write(spot_eyewes(), sheets, title="Many", unit="patients", groups=groups)
     page.goto((tmp_path / "report.html").as_uri())
-    expect(page.locator(".card")).to_have_text([f"card {n}" for n in range(25)])
+    expect(page.locator(".card")).to_have_text([f"card {n}" for n in range(15)])
     page.click("#next")
-    expect(page.locator(".card")).to_have_text([f"card {n}" for n in range(25, 50)])
+    expect(page.locator(".card")).to_have_text([f"card {n}" for n in range(15, 30)])
     page.fill("[type=search]", "p2")
     expect(page.locator(".card").first).to_have_text("card 297")  # the exact match comes first
 
