@@ -5,6 +5,8 @@
 At small scale: about 4 minutes of one core. A model trained so briefly gives rough maps.
 """
 
+from dataclasses import replace
+
 from experiments.study.data import Role, grade_of
 from experiments.study.gallery import gallery, spread, with_attention
 from experiments.study.report import Report, Row
@@ -19,15 +21,19 @@ NEEDS = (EYEWES_CHOICE,)
 
 def report(study: Study) -> Report:
     model, test = study.model(EYEWES_CHOICE), study.split(Role.MESSIDOR, TEST)
-    rows, panels = [], []
+    rows, panels, preparation = [], [], replace(model.preparation, refuses=False)
     for grade in sorted(set(map(grade_of, test))):
         pairs = []
         for example in spread([e for e in test if grade_of(e) == grade], 2):
-            result = model.explain(example.path)
-            view = field_view(result.photograph.pixels, result.crop)
-            caption = f"probability {result.probabilities[0]:.2f}"
-            pairs += [(f"grade {grade}", view), (caption, with_attention(view, result.maps))]
-            ours = {"grade": grade, "probability of DR": float(result.probabilities[0])}
+            photograph, image, crop, _ = preparation.read(example.path)
+            found = model.evidence(model.scores(image[None].astype("float32")))
+            view, probability = (
+                field_view(photograph.pixels, crop),
+                float(found.probabilities[0, 0]),
+            )
+            caption, maps = f"probability {probability:.2f}", found.maps[0].numpy()
+            pairs += [(f"grade {grade}", view), (caption, with_attention(view, maps))]
+            ours = {"grade": grade, "probability of DR": probability}
             rows.append(Row(example.path.stem, ours, study.described(Role.MESSIDOR)))
         panels.append(pairs)
     notes = ["The paper shows correctly labelled photographs. These are not chosen by the result."]

@@ -36,7 +36,7 @@ def report(study: Study) -> Report:
     counts = [histograms(attend(photograph.image), photograph.masks) for photograph in photographs]
     found = pixel_metrics(counts, ["attention"])[0][COMBINED]
     ours = {"pixel AUC": found["auc"], "pixel AP": found["ap"], "AP by chance": found["chance_ap"]}
-    data = f"{study.described(Role.MICROANEURYSMS)}, {len(photographs)} photographs"
+    data = study.described(Role.MICROANEURYSMS)
     notes = ["The paper gives no figure for this."]
     return Report(
         [Row(EYEWES_CHOICE.title, ours, data)], notes, gallery(list(zip(*panels, strict=True)))

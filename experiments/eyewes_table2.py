@@ -29,7 +29,8 @@ PAPER = {
 
 def report(study: Study) -> Report:
     cut, full = (candidates(study.scale, kind) for kind in NEEDS)
-    test, data = study.split(Role.MESSIDOR, TEST), f"{study.described(Role.MESSIDOR)}: test part"
+    test = study.split(Role.MESSIDOR, TEST)
+    data = f"{study.described(Role.MESSIDOR)}: test part (n = {len(test)})"
     scores = {run.title: study.scores(run, test) for run in (*cut, *full)}
     rows = [
         Row(name, aucs(scores[name], ["AUC"]), data, [paper], Role.MESSIDOR)

@@ -1,4 +1,4 @@
-"""What the gradability check refuses, and what it lets through.
+"""What the quality check refuses, and what it lets through.
 
     python -m experiments refusals --data FOLDER [--data FOLDER ...]
 

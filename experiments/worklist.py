@@ -22,7 +22,7 @@ from fundus_tf.datasets.owners import owner_by_name
 from fundus_tf.images.samples import with_lesions
 from fundus_tf.inference.patients import find_patients
 from fundus_tf.inference.predictor import Predictor
-from fundus_tf.inference.table import predictions_table
+from fundus_tf.inference.table import Graded, predictions_table
 from fundus_tf.models.base import LesionModel
 from fundus_tf.report.cards import card
 from fundus_tf.report.pages import Page
@@ -45,7 +45,7 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
 def _write(model: LesionModel, one_card: str, count: int, out: Path) -> Path:
     names = [f"P{n // 2:04}_{('left', 'right')[n % 2]}.jpg" for n in range(count)]
     found = np.random.default_rng(0).random((count, len(model.settings.labels)), np.float32)
-    table = predictions_table(names, [("ok", row) for row in found.cumprod(1)], model.settings)
+    table = predictions_table(names, [Graded(row) for row in found.cumprod(1)], model.settings)
     patients = find_patients(table, list(map(owner_by_name, names)), model.settings)
     page = Page(out, "report.html", "measured")
     with page.collecting():

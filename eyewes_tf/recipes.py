@@ -66,7 +66,7 @@ FAST = Recipe(
 REFINE = replace(
     FAST,
     model={},
-    stages=(replace(SOFT_POOLING, epochs=10, learning_rate=3e-4),),
+    stages=(replace(SOFT_POOLING, epochs=7, learning_rate=3e-4),),
     augmentation=POOR_VIEWS,
 )
 

@@ -109,6 +109,10 @@ def framed(eye=EYE, colour=0, noise=0, bars=(), margin=60):
     return picture.astype("uint8")
 
 
+def in_a_phones_frame(eye=EYE):
+    return np.pad(eye, ((750, 1000), (1400, 900), (0, 0)))
+
+
 ODDITIES = {
     "padding-before-end": lambda jpeg: jpeg[:-2] + bytes(40) + END,
     "other-padding": lambda jpeg: jpeg[:-2] + b"\xaa" * 40 + END,
@@ -186,6 +190,7 @@ _GREY = encoded(framed(colour=128)[70:])  # the field reaches the top row, and g
 REFRAMED = {
     "large.jpg": encoded(cv2.resize(EYE, (1203, 1001))),
     "large.png": encoded(cv2.resize(EYE, (1203, 1001)), ".png"),
+    "small-field.jpg": encoded(in_a_phones_frame()),
     "grey-surround.jpg": _GREY,
     "grey-surround-and-trailer.jpg": ODDITIES["trailer"](_GREY),
     "blue-surround.png": encoded(framed(colour=(10, 14, 40)), ".png"),

@@ -38,7 +38,7 @@ def train(
     data: Data,
     others: Others,
     out: Annotated[Path, Option(help="The file for the weights.")],
-    steps: Annotated[int, Option(min=1, help="Batches to train on.")] = 3500,
+    steps: Annotated[int, Option(min=1, help="Batches to train on.")] = 2500,
     without: Annotated[str, Option(help="A source to leave out, to test on it.")] = "",
 ) -> None:
     """Fit the network to the training patients, and its cut-off to the validation ones."""
@@ -50,7 +50,7 @@ def train(
         learner.fit(Lessons(table[table["split"] == TRAIN], _pictures(others)), steps)
         weights = {name: value.numpy().copy() for name, value in learner.weights().items()}
         validation = table[table["split"] == VALIDATION]
-        least = cutoff(validation, checking.logits(weights, list(validation["path"])))
+        least = cutoff(validation, checking.logits(weights, list(validation["path"]))[:, 0])
         say(f"The cut-off is at a logit of {least:.2f}, which becomes a quality of 0.5.")
         weights["head.bias"][0] -= least
         with atomic(out) as partial:

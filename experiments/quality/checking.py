@@ -13,7 +13,7 @@ from experiments.quality import spoiling
 from experiments.quality.lessons import DISC, view_of
 from experiments.quality.photographs import SIDE, field_of
 from fundus_tf.images.decode import Picture, read_photograph
-from fundus_tf.images.quality import LEAST_QUALITY, SIZE, Weights, network
+from fundus_tf.images.quality import LEAST_QUALITY, SIZE, Weights, network, score
 from fundus_tf.inference.predictor import Predictor, each_photograph
 from fundus_tf.metrics.curves import Counts
 from fundus_tf.metrics.image_level import with_intervals
@@ -24,22 +24,25 @@ _DAMAGES = (0.15, 0.3, 0.45, 0.6, 0.8)
 
 
 def logits(weights: Weights, pictures: Sequence[Picture]) -> np.ndarray:
-    """Of each picture's quality."""
-    logit = tf.function(lambda view: network(weights, view[None])[0, 0], autograph=False)
+    """The network's outputs for each picture."""
+    run = tf.function(lambda view: network(weights, view[None])[0], autograph=False)
     found = each_photograph(
-        lambda picture: logit(view_of(read_photograph(picture, SIZE).pixels)), pictures, "Checking"
+        lambda picture: run(view_of(read_photograph(picture, SIZE).pixels)), pictures, "Checking"
     )
-    return np.array([value for _, value in found])
+    return np.array([values for _, values in found])
 
 
 def on_photographs(weights: Weights, table: pd.DataFrame) -> Iterator[Row]:
     """The refusals among gradable photographs, and how well the rated ones are ranked."""
-    table = table.assign(score=tf.sigmoid(logits(weights, list(table["path"]))).numpy())
-    gradable, rated = table[table["gradable"] != 0], table[table["gradable"].notna()]
+    is_other = table["other"].notna() & (table["source"] == "odir")
+    table = table.assign(source=table["source"].mask(is_other, "odir, other diseases"))
+    table = table.assign(score=score(logits(weights, list(table["path"]))).numpy())
+    gradable, rated = table.query("is_gradable"), table[table["gradable"].notna()]
     groups = {
         **{f"gradable, {source}": rows for source, rows in gradable.groupby("source")},
         **{f"gradable, grade {g}": rows for g, rows in gradable.groupby("grade") if g >= 0},
         "gradable, severe or proliferative": gradable[gradable["grade"] > 2],
+        **{f"all, {source}": rows for source, rows in table.groupby("source")},
         "not gradable": rated[rated["gradable"] == 0],
         "not gradable, and rejected by EyeQ": rated.query("gradable == 0 and quality == 'reject'"),
     }
@@ -59,7 +62,7 @@ def on_others(weights: Weights, pictures: Sequence[np.ndarray]) -> Iterator[Row]
     """Pictures of no retina, as they are and within a round field."""
     round_ = [cv2.resize(picture, (SIDE, SIDE)) * DISC[..., None] for picture in pictures]
     for name, some in (("no retina", pictures), ("no retina, round", round_)):
-        yield _refusals(name, tf.sigmoid(logits(weights, some)).numpy())
+        yield _refusals(name, score(logits(weights, some)).numpy())
 
 
 def on_spoiled(models: Sequence[LesionModel], referable: pd.DataFrame) -> Iterator[Row]:
@@ -71,7 +74,7 @@ def on_spoiled(models: Sequence[LesionModel], referable: pd.DataFrame) -> Iterat
         predictor.accelerate([])
 
     def is_cleared(predictor: Predictor, pixels: np.ndarray) -> bool:
-        return not predictor.model.settings.thresholds.refer(predictor.probabilities(pixels))
+        return not predictor.model.settings.thresholds.refer(predictor.grade(pixels).probabilities)
 
     for spoiler, damage in ((None, 0), *((s, d) for s in spoilers for d in _DAMAGES)):
         random, pictures = np.random.default_rng(0), []

@@ -11,6 +11,7 @@ import tensorflow as tf
 from experiments.quality.lessons import Lesson
 from fundus_tf.backbones.imagenet import Tensors, download
 from fundus_tf.images.quality import REASONS, STRIDES, network
+from fundus_tf.labels.labels import UNKNOWN
 from fundus_tf.utils.parallel import prefetched
 from fundus_tf.utils.progress import say, track
 
@@ -18,8 +19,8 @@ BATCH, _ECHO = 16, 30
 _IMAGENET = "tf_mobilenetv3_small_minimal_100.in1k"
 _RATE, _EPSILON = 5e-4, 1e-3  # Adam's, and that of the pretrained batch norm
 _LOGITS = 10  # from no damage to the most
-_PRESUMED = 0.5  # the cost of finding more damage than was added to an unrated photograph
-_REFUSED = 0.02  # of the gradable validation photographs, in the group where that is most
+_RATING_WEIGHT = 4
+_REFUSED = 0.03  # of the gradable validation photographs, in the group where that is most
 
 
 class Learner:
@@ -43,7 +44,7 @@ class Learner:
                 mean,
                 (variance + _EPSILON) ** -0.5,
             )
-        outputs = 1 + len(REASONS)
+        outputs = 2 + len(REASONS)
         self.head = tf.Variable(tf.zeros([len(mean), outputs])), tf.Variable(tf.zeros(outputs))
         parts = tf.nest.flatten([self.layers, self.head])
         self.variables = [part for part in parts if isinstance(part, tf.Variable)]
@@ -76,7 +77,7 @@ class Learner:
 
         def batch(number: int) -> Lesson:
             lessons = map(lesson, range(number * BATCH, (number + 1) * BATCH))
-            return Lesson(*(np.array(part, np.float32) for part in zip(*lessons, strict=True)))
+            return Lesson._make(np.array(part, np.float32) for part in zip(*lessons, strict=True))
 
         values, earlier = [], deque[Lesson](maxlen=_ECHO)
         for lessons in track(prefetched(batch, range(steps)), "Training", steps):
@@ -88,20 +89,27 @@ class Learner:
 
 
 def loss(logits: tf.Tensor, batch: Lesson) -> tf.Tensor:
-    """The absolute error of the damage, and where that is great, the reason's cross-entropy."""
+    """The absolute error of the damage, and the cross-entropies of the rating and the reason."""
     excess = _LOGITS * (0.5 - batch.damage) - logits[:, 0]  # of the damage that the network finds
-    cost = tf.where(batch.damage == 1, 0.0, tf.where(batch.is_presumed == 1, _PRESUMED, 1.0))
-    error = tf.where(excess > 0, cost, 1.0) * (tf.sqrt(excess**2 + 0.25) - 0.5)
+    error = tf.where((batch.damage == 1) & (excess > 0), 0.0, tf.sqrt(excess**2 + 1) - 1)
+    rating = _RATING_WEIGHT * tf.nn.sigmoid_cross_entropy_with_logits(batch.rating, logits[:, 1])
     reason = tf.nn.sparse_softmax_cross_entropy_with_logits(
-        tf.cast(batch.reason, tf.int32), logits[:, 1:]
+        tf.cast(batch.reason, tf.int32), logits[:, 2:]
     )
-    return tf.reduce_mean(error + tf.where(batch.damage > 0.45, reason, 0.0))
+    return tf.reduce_mean(
+        error
+        + tf.where(batch.rating == UNKNOWN, 0.0, rating)
+        + tf.where(batch.damage > 0.4, reason, 0.0)
+    )
 
 
 def cutoff(table: pd.DataFrame, logits: np.ndarray) -> float:
-    """The highest that spares the gradable photographs of each source, and the severe eyes."""
-    gradable = table.assign(logit=logits)[table["gradable"] != 0]
-    groups = [*(group for _, group in gradable.groupby("source")), gradable[gradable["grade"] > 2]]
+    """The highest that spares the gradable photographs of each source, and the severe eyes.
+
+    Grade 0 can mean that nothing was seen, so it takes lesions or a rating to count as gradable.
+    """
+    gradable = table.assign(logit=logits).query("is_gradable and (grade > 0 or gradable == 1)")
+    groups = [*(group for _, group in gradable.groupby("source")), gradable.query("grade > 2")]
     return min(group["logit"].quantile(_REFUSED) for group in groups if len(group))
 
 

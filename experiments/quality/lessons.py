@@ -12,16 +12,19 @@ from numpy.random import Generator
 from experiments.quality import spoiling
 from experiments.quality.others import no_retina
 from experiments.quality.photographs import SIDE, field_of
+from experiments.quality.vessels import own_damage
 from fundus_tf.images.field import find_field
 from fundus_tf.images.quality import REASONS, view
+from fundus_tf.labels.labels import UNKNOWN
 from fundus_tf.utils.errors import Status
 from fundus_tf.utils.parallel import prefetched
 from fundus_tf.utils.progress import track
 
-_NO_RETINA, _GREY, _SPOILED = 0.14, 0.015, 0.55  # shares of the lessons
-# EyePACS' two labels as damage. `gradable` is strict, so its 0 alone is no refusal.
-_UNGRADABLE, _EYEQ = 0.3, {"usable": 0.15, "reject": 0.3}
-_SPOILER_SHARES = np.array([1, 3, 3, 1, 1.5, 1, 0.7, 1.5])
+_NO_RETINA, _GREY, _SPOILED = 0.12, 0.012, 0.48  # shares of the lessons
+# The damage of a poor photograph that can still be read. EyePACS' two ratings are strict, so it
+# takes both to pass it.
+_POOR = 0.3
+_SPOILER_SHARES = np.array([1.5, 3, 3, 1, 1.5, 1, 0.7, 1.5])
 DISC = cv2.circle(np.zeros((SIDE, SIDE), np.uint8), (SIDE // 2,) * 2, SIDE // 2 - 5, 1, -1) > 0
 
 
@@ -30,9 +33,8 @@ class Lesson(NamedTuple):
 
     view: np.ndarray
     damage: float
-    is_presumed: bool  # nobody rated the photograph, so it may be worse than `damage` says
+    rating: float  # EyePACS' `gradable`, or UNKNOWN
     reason: int  # an index into REASONS
-    photograph: int = -1
 
 
 @tf.function(input_signature=[tf.TensorSpec([None, None, 3], tf.uint8)], autograph=False)
@@ -46,12 +48,17 @@ class Lessons:
 
     def __init__(self, table: pd.DataFrame, others: Sequence[np.ndarray]) -> None:
         self.fields = list(track(prefetched(field_of, table["path"]), "Reading", len(table)))
-        self.others, self.is_rated = others, table["gradable"].notna().to_numpy()
-        by_eyeq = table["quality"].map(_EYEQ).fillna(0)
-        self.damages = (_UNGRADABLE * (table["gradable"] == 0) + by_eyeq).to_numpy(float)
-        # Sources count alike. Severe disease comes often, so that it isn't taken for damage.
+        self.others, self.ratings = others, table["gradable"].fillna(UNKNOWN).to_numpy()
+        own = np.array(list(prefetched(lambda field: own_damage(*field), self.fields)))
+        was_read = (table["grade"] >= 2) | (table["gradable"] == 1)
+        objections = np.sum([table["gradable"] == 0, table["quality"] == "reject"], 0)
+        self.damages = np.maximum(
+            np.where(was_read, np.minimum(own, _POOR), own), _POOR * objections
+        )
+        # Severe disease comes often, so that it isn't taken for damage. So does a rated source.
         weights = table.groupby(["source", "grade"])["path"].transform("size") ** -0.6
         weights /= weights.groupby(table["source"]).transform("sum")
+        weights *= 1 + table["gradable"].notna()
         self.weights = (weights / weights.sum()).to_numpy()
 
     def __call__(self, seed: int) -> Lesson:
@@ -75,9 +82,8 @@ class Lessons:
         return Lesson(
             view_of(pixels).numpy(),
             min(float(np.linalg.norm([self.damages[index], *damages.values()])), 1),
-            not self.is_rated[index],
+            UNKNOWN if damages else self.ratings[index],
             REASONS.index(Status.TOO_DARK if is_dark else Status.NO_DETAIL),
-            index,
         )
 
 
@@ -102,4 +108,4 @@ def _turned(image: np.ndarray, field: np.ndarray, random: Generator) -> tuple[np
 
 
 def _not_fundus(pixels: np.ndarray) -> Lesson:
-    return Lesson(view_of(pixels).numpy(), 1.0, False, REASONS.index(Status.NOT_FUNDUS))
+    return Lesson(view_of(pixels).numpy(), 1.0, UNKNOWN, REASONS.index(Status.NOT_FUNDUS))

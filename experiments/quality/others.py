@@ -14,29 +14,27 @@ def no_retina(pictures: Sequence[np.ndarray], random: Generator) -> np.ndarray:
     """A square of floats. Half have a fundus' colours, so that colour alone can't decide."""
     kind = random.random()
     if kind < 0.6:
-        image = _part_of(pictures[random.integers(len(pictures))], random)
+        image = _part_of(pictures[int(random.integers(len(pictures)))], random)
     else:
         image = (_outer_eye if kind < 0.8 else _clutter)(random)
     if random.random() < 0.5:
         own = np.maximum(image.mean((0, 1)), 1)
         tint = random.uniform(90, 220) * np.cumprod(random.uniform((1, 0.35, 0.1), (1, 0.9, 0.9)))
-        image = np.float32(tint * (1 + random.uniform(0.2, 1) * (image / own - 1)))
-    return image
+        image = tint * (1 + random.uniform(0.2, 1) * (image / own - 1))
+    return image.astype(np.float32)
 
 
 def _part_of(picture: np.ndarray, random: Generator) -> np.ndarray:
     side = int(min(picture.shape[:2]) * random.uniform(0.3, 1)) + 1
     top, left = random.integers(0, np.maximum(np.array(picture.shape[:2]) - side, 1))
-    part = np.rot90(picture[top : top + side, left : left + side], random.integers(4))
-    return cv2.resize(part, (SIDE, SIDE)).astype(np.float32)
+    part = np.rot90(picture[top : top + side, left : left + side], int(random.integers(4)))
+    return cv2.resize(part, (SIDE, SIDE))
 
 
 def _clutter(random: Generator) -> np.ndarray:
     """Blotches, with discs, lines and boxes on them."""
     layers = [smooth_noise(random, int(2 ** random.uniform(1, 8)), SIDE) for _ in range(3)]
-    image = np.float32(
-        random.uniform(20, 250, 3) + np.dstack(layers) @ random.normal(0, 14, (3, 3))
-    )
+    image = random.uniform(20, 250, 3) + np.dstack(layers) @ random.normal(0, 14, (3, 3))
     for _ in range(int(2 ** random.uniform(0, 6))):
         at, to = random.integers(0, SIDE, (2, 2)).tolist()
         colour, size = random.uniform(0, 255, 3).tolist(), int(2 ** random.uniform(0, 6))
@@ -55,7 +53,7 @@ def _outer_eye(random: Generator) -> np.ndarray:
 
     def textured(colour: np.ndarray, depth: float) -> np.ndarray:
         grain = smooth_noise(random, 4, SIDE) + 0.4 * smooth_noise(random, 90, SIDE)
-        return np.float32(colour * (1 + depth * grain[..., None]))
+        return colour * (1 + depth * grain[..., None])
 
     centre, radius = random.normal(SIDE / 2, SIDE / 12, 2), SIDE * random.uniform(0.1, 0.4)
     y, x = np.ogrid[:SIDE, :SIDE]
@@ -64,10 +62,10 @@ def _outer_eye(random: Generator) -> np.ndarray:
     skin = random.uniform(70, 240) * np.cumprod(random.uniform((1, 0.55, 0.5), (1, 0.9, 1)))
     image = textured(np.minimum(skin + random.uniform(20, 120), 250), 0.05)
     image = np.where(distance < 1, textured(skin * random.uniform(0.1, 0.7, 3), 0.2), image)
-    pupil = random.uniform(0, 1) ** 2 * np.float32([255, 140, 50])  # it may glow red
+    pupil = random.uniform(0, 1) ** 2 * np.array([255, 140, 50])  # it may glow red
     image = np.where(distance < random.uniform(0.25, 0.8), pupil, image)
     lid = random.uniform(0.5, 1.2) * (1 - (across / random.uniform(2, 3)) ** 2)
-    image = np.float32(np.where((np.abs(down) > lid)[..., None], textured(skin, 0.1), image))
+    image = np.where((np.abs(down) > lid)[..., None], textured(skin, 0.1), image)
     for column in random.integers(0, SIDE, random.integers(10, 120)):
         root = np.array([column, centre[1] + random.choice([-1, -1, 1]) * radius * lid[0, column]])
         tip = root + random.normal((0, np.sign(root[1] - centre[1]) * radius / 3), radius / 7)

@@ -25,7 +25,10 @@ _CHECKED = {
 
 
 def listed(data: Sequence[Path]) -> pd.DataFrame:
-    """`path`, `source`, `split`, `grade` (−1 if unknown), `gradable` and `quality` (EyeQ's)."""
+    """`path`, `source`, `split`, `grade` (−1 if unknown), and the tables' `gradable` and `quality`.
+
+    `is_gradable` means that a reader graded the eye, and nobody called it opaque or ungradable.
+    """
     tables = []
     for folder in data:
         dataset = read_data(folder)
@@ -41,8 +44,12 @@ def listed(data: Sequence[Path]) -> pd.DataFrame:
         if (folder / "labels.csv").exists():
             given = pd.read_csv(folder / "labels.csv")
         given.index = [(folder / name).resolve() for name in given["image"]]
-        tables.append(table.join(given.reindex(columns=["gradable", "quality"]), on="path"))
-    return pd.concat(tables, ignore_index=True)
+        tables.append(
+            table.join(given.reindex(columns=["gradable", "quality", "other"]), on="path")
+        )
+    table = pd.concat(tables, ignore_index=True)
+    is_opaque = table["other"].astype(str).str.contains("cataract|opacity", na=False)
+    return table.assign(is_gradable=(table["grade"] >= 0) & (table["gradable"] != 0) & ~is_opaque)
 
 
 def field_of(path: Path, side: int = SIDE) -> tuple[np.ndarray, np.ndarray]:

@@ -144,7 +144,7 @@ def _cover(random: Generator, side: int, share: float) -> np.ndarray:
     depth += 0.1 * smooth_noise(random, 4, 32)
     edge = np.quantile(depth[np.hypot(x, y) < 1], min(share, 1))
     cover = np.clip(0.7 + (edge - depth) / random.uniform(0.25, 0.8), 0, 1) * min(5 * share, 1)
-    return _resized(np.float32(cover * cover * (3 - 2 * cover)), side)
+    return _resized(cover * cover * (3 - 2 * cover), side)
 
 
 def _blend(image: np.ndarray, other: np.ndarray, share: np.ndarray) -> np.ndarray:

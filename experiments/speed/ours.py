@@ -21,7 +21,7 @@ from fundus_tf.workflows.grader import Grader
 
 def folder(paths: Sequence[Path]) -> Work:
     predictor = Predictor(explain_tf.load(), list(paths) * ENGINE_FROM)
-    return lambda: len(list(each_photograph(predictor.probabilities, paths, "Grading")))
+    return lambda: len(list(each_photograph(predictor.grade, paths, "Grading")))
 
 
 def save_explain(backbone: str, stem: Path, paths: Sequence[Path]) -> None:

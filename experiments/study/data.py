@@ -83,12 +83,12 @@ def split_up(
     seed: int,
 ) -> TrainingData:
     """Set aside a share for testing, then a share of the rest for validation."""
-
-    def split(examples: list[Example], share: float) -> TrainingData:
-        return prepare_data(Dataset(examples), labels, preparation, cache, share, seed)
-
     test, validation = shares
-    if test:
-        members = split(examples, test).members
-        examples = [replace(e, split=TEST if e.split == VALIDATION else "") for e, _ in members]
-    return split(examples, validation)
+    tested = []
+    if test:  # the test set keeps even those that the quality check refuses
+        unchecked = replace(preparation, refuses=False)
+        found = prepare_data(Dataset(examples), labels, unchecked, cache, test, seed).members
+        tested = [(replace(e, split=TEST), entry) for e, entry in found if e.split == VALIDATION]
+        examples = [replace(e, split="") for e, _ in found if e.split != VALIDATION]
+    data = prepare_data(Dataset(examples), labels, preparation, cache, validation, seed)
+    return replace(data, members=data.members + tested)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,12 @@ from experiments.study.study import Study
 from fundus_tf.datasets.examples import Example
 from fundus_tf.datasets.masks import masks_on_grid
 from fundus_tf.images.prepare import Preparation
-from fundus_tf.inference.predictor import each_photograph
 from fundus_tf.metrics.curves import Counts
 from fundus_tf.metrics.image_level import with_intervals
 from fundus_tf.metrics.pixel_level import COMBINED, Histograms, histograms
 from fundus_tf.report.pictures import field_view
+from fundus_tf.utils.parallel import prefetched
+from fundus_tf.utils.progress import track
 
 MAP_NEEDS = (Kind.EXPLAIN, Kind.CAM, Kind.RRM, Kind.BLACK_BOX)
 CONTRAST = "contrast filter, untrained"
@@ -37,11 +39,11 @@ def read_masked(
     examples: Sequence[Example], preparation: Preparation, least: float
 ) -> list[Masked]:
     def read(example: Example) -> Masked:
-        photograph, image, crop = preparation.read(example.path)
+        photograph, image, crop, _ = replace(preparation, refuses=False).read(example.path)
         masks = masks_on_grid(example.masks or {}, photograph, crop, preparation.size, least)
         return Masked(example.path.stem, field_view(photograph.pixels, crop), image, masks)
 
-    return [found for _, found in each_photograph(read, examples, "Reading masks") if found]
+    return list(track(prefetched(read, examples), "Reading masks", len(examples)))
 
 
 @functools.cache

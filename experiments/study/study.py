@@ -26,7 +26,7 @@ from fundus_tf.images.prepare import Preparation
 from fundus_tf.inference.predictor import Predictor, each_photograph
 from fundus_tf.labels.labels import DR_LABELS, ICDR_LABELS, Labels
 from fundus_tf.training.data import TrainingData
-from fundus_tf.utils.errors import Status
+from fundus_tf.utils.errors import InputError, Status
 from fundus_tf.utils.progress import say
 from fundus_tf.utils.run_folder import check_same_run
 from fundus_tf.utils.writing import atomic, digest, write_table
@@ -54,7 +54,7 @@ class Study:
         return self.scale.data[role].of(self.examples)
 
     def described(self, role: Role) -> str:
-        return self.scale.data[role].description
+        return f"{self.scale.data[role].description} (n = {len(self.selected(role)):,})"
 
     def split(self, role: Role, name: str) -> list[Example]:
         """Part of a set that is trained on."""
@@ -77,19 +77,19 @@ class Study:
         return max((run for run in self.members(kind) if not run.repeat), key=self._validation_auc)
 
     def scores(self, run: Run, examples: Sequence[Example]) -> EyeScores:
-        """For the photographs that can be graded."""
-        model = self.model(run)
-        entries = cached([example.path for example in examples], model.preparation, self.cache)
-        usable = [n for n, entry in enumerate(entries) if entry.status == Status.OK]
-        key = digest([model.identity(), *(entries[n].content for n in usable)])
+        """Of every photograph, however poor: the papers refused none."""
+        model, paths = self.model(run), [example.path for example in examples]
+        entries = cached(paths, replace(model.preparation, refuses=False), self.cache)
+        for path, entry in zip(paths, entries, strict=True):
+            if entry.status != Status.OK:
+                raise InputError(f"{path} can't be scored: {entry.status}.")
+        key = digest([model.identity(), *(entry.content for entry in entries)])
         if not (file := self.folder / "scores" / f"{key}.npy").exists():
-            predictor = Predictor(model, [examples[n].path for n in usable])
-            found = each_photograph(
-                lambda n: predictor.score(entries[n].image())[1], usable, "Scoring"
-            )
+            predictor = Predictor(model, paths)
+            found = each_photograph(lambda e: predictor.score(e.image())[1], entries, "Scoring")
             with atomic(file) as partial:
                 np.save(partial, np.array([probabilities for _, probabilities in found]))
-        return EyeScores.of([examples[n] for n in usable], np.load(file), model.settings.labels)
+        return EyeScores.of(examples, np.load(file), model.settings.labels)
 
     def _split_up(self, role: Role) -> TrainingData:
         is_eyewes = role == Role.MESSIDOR

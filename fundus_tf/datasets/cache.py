@@ -15,7 +15,7 @@ from fundus_tf.utils.parallel import prefetched
 from fundus_tf.utils.progress import track
 from fundus_tf.utils.writing import atomic, digest
 
-_VERSION = 3  # raise it when preparation, the gradability check or the fingerprint changes
+_VERSION = 4  # raise it when preparation, the quality check or the fingerprint changes
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,7 @@ def _load(file: Path) -> Entry:
 
 def _store(file: Path, path: Path, preparation: Preparation) -> None:
     try:
-        status, image = str(Status.OK), preparation.read(path)[1]
+        status, image = str(Status.OK), preparation.read(path).image
     except Refused as refusal:
         status, image = refusal.status, np.zeros((1, 1, 3), np.uint8)
     png, content = cv2.imencode(".png", image)[1], digest([image.tobytes()])

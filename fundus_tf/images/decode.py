@@ -40,6 +40,11 @@ class Photograph:
     pixels: np.ndarray
     size: tuple[int, int]
 
+    @property
+    def is_reduced(self) -> bool:
+        """Whether the file has more pixels."""
+        return self.pixels.shape[1] < self.size[0]
+
 
 def read_photograph(picture: Picture, needed: int) -> Photograph:
     """Decode a picture, and turn it upright.

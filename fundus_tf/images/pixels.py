@@ -11,7 +11,6 @@ from fundus_tf.utils.errors import Refused, Status
 MAX_PIXELS = 150_000_000
 MAX_BYTES = 2**30
 REDUCTIONS = (1, 2, 4, 8)  # what a JPEG decoder can skip cheaply
-_HEADROOM = 1.25  # the field of view may not fill the short side
 _FOR_THE_CHECKS = 320  # finding the field and checking it need this much, however small the model
 
 
@@ -27,10 +26,12 @@ def swap_red_and_blue(pixels: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(pixels, codes[pixels.shape[2:]]) if pixels.shape[2:] in codes else pixels
 
 
-def halvings(short_side: Any, needed: int) -> Any:
-    """The index into REDUCTIONS for a picture; `short_side` is an integer or a tensor."""
-    least = max(int(_HEADROOM * needed), _FOR_THE_CHECKS)
-    enough = [short_side >= least * reduction for reduction in REDUCTIONS[1:]]
+def halvings(short_side: Any, needed: Any) -> Any:
+    """The index into REDUCTIONS for a picture; of integers, or of tensors."""
+    least = needed + needed // 4  # the field of view may not fill the short side
+    enough = [
+        (short_side >= least * r) & (short_side >= _FOR_THE_CHECKS * r) for r in REDUCTIONS[1:]
+    ]
     return tf.reduce_sum(tf.cast(enough, tf.int32)) if tf.is_tensor(short_side) else sum(enough)
 
 

@@ -9,14 +9,15 @@ import numpy as np
 import tensorflow as tf
 
 from fundus_tf.images.decode import Photograph, Picture, read_photograph
-from fundus_tf.images.field import field_mask, find_field, resample
+from fundus_tf.images.field import Field, field_mask, find_field, resample
 from fundus_tf.images.filters import blur_within, exposure_gain
-from fundus_tf.images.gradability import gradability
+from fundus_tf.images.quality import SIZE, assess
 from fundus_tf.utils.errors import InputError, Refused, Status
 
 PLAIN_RETINA = 128.0
 # The blur's σ, as a share of the image's side. Graham's is a thirtieth of the field's radius.
 _SIGMAS = {"wide": 1 / 20, "fundus": 1 / 60, "graham": 1 / 60}
+_MOST_ENLARGED = 4.0  # which bounds the memory that a second decoding takes
 
 PREPARATIONS = {
     "wide": "as fundus, with a wider blur that leaves large lesions whole",
@@ -33,6 +34,17 @@ class Prepared(NamedTuple):
     image: tf.Tensor  # uint8, [size, size, 3]
     crop: tf.Tensor  # the part of the photograph that it shows: see Field.crop
     status: tf.Tensor
+    quality: tf.Tensor  # 0 to 1; NaN where nothing is checked
+    needed: tf.Tensor  # if the field is small, what to decode the picture for again; else 0
+
+
+class Reading(NamedTuple):
+    """A photograph that can be graded."""
+
+    photograph: Photograph
+    image: np.ndarray  # uint8, [size, size, 3]
+    crop: np.ndarray
+    quality: float
 
 
 @dataclass(frozen=True)
@@ -42,10 +54,12 @@ class Preparation:
     Args:
         kind: a key of `PREPARATIONS`.
         size: the side of the square input, in pixels.
+        refuses: whether `read` refuses what the quality check does. A benchmark must not.
     """
 
     kind: str = "fundus"
     size: int = 448
+    refuses: bool = True
 
     def __post_init__(self) -> None:
         if self.kind not in PREPARATIONS:
@@ -71,7 +85,8 @@ class Preparation:
         shape = [self.size, self.size]
         if self.kind == "plain":
             crop = tf.constant([0.0, 0.0, 1.0, 1.0])
-            return Prepared(_bytes(resample(pixels, crop, shape)), crop, tf.constant(Status.OK))
+            unchecked = map(tf.constant, (Status.OK, np.nan, 0))
+            return Prepared(_bytes(resample(pixels, crop, shape)), crop, *unchecked)
         field = find_field(pixels)
         mask = field_mask(field, self.size)
         image = tf.ensure_shape(resample(pixels, field.crop, shape), [*shape, 3])
@@ -80,24 +95,32 @@ class Preparation:
         else:
             gain = exposure_gain(image, mask) if self.kind != "graham" else 1.0
             image = PLAIN_RETINA + gain * subtract_background(image, mask, self.sigma)
-        return Prepared(_bytes(image), field.crop, gradability(pixels, field))
+        needed = _needed(pixels, field, max(self.size, SIZE))
+        return Prepared(_bytes(image), field.crop, *assess(pixels, field), needed)
 
-    def read(self, picture: Picture) -> tuple[Photograph, np.ndarray, np.ndarray]:
-        """The photograph, its prepared image (uint8, `[size, size, 3]`) and its crop box.
-
-        `picture` is a path, a file's bytes, a PIL image or a uint8 RGB array. One that can't be
-        graded raises Refused.
-        """
+    def read(self, picture: Picture) -> Reading:
+        """Of a path, a file's bytes, a PIL image or a uint8 RGB array. It may raise Refused."""
         photograph = read_photograph(picture, self.size)
-        image, crop, status = _traced(self)(tf.constant(photograph.pixels))
-        if (reason := status.numpy().decode()) != Status.OK:
-            raise Refused(reason)
-        return photograph, image.numpy(), crop.numpy()
+        found = _traced(self)(tf.constant(photograph.pixels))
+        if photograph.is_reduced and found.needed:
+            photograph = read_photograph(picture, int(found.needed))
+            found = _traced(self)(tf.constant(photograph.pixels))
+        if self.refuses and (reason := found.status.numpy().decode()) != Status.OK:
+            raise Refused(reason, float(found.quality))
+        return Reading(photograph, found.image.numpy(), found.crop.numpy(), float(found.quality))
 
 
 def subtract_background(image: tf.Tensor, mask: tf.Tensor, sigma: float) -> tf.Tensor:
     """Graham's filter: 4 × (image − blur)."""
     return 4 * (image - blur_within(image, mask, sigma * image.shape[0])) * mask
+
+
+def _needed(pixels: tf.Tensor, field: Field, size: int) -> tf.Tensor:
+    """A decoder reduces a picture as if the field filled it, unlike that in a phone's frame."""
+    sides = tf.cast(tf.gather(tf.shape(pixels), [1, 0]), tf.float32)
+    across = tf.reduce_max((field.crop[2:] - field.crop[:2]) * sides)
+    needed = size * tf.minimum(tf.reduce_min(sides) / across, _MOST_ENLARGED)
+    return tf.where(field.is_round & (across < size), tf.cast(needed, tf.int32), 0)
 
 
 def _bytes(image: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,6 @@
 """The quality check: a small network that says how well a picture shows a retina.
 
-`shipped/README.md` is its model card, and `experiments/quality` trains it.
+`shipped/MODEL_CARD.md` is its model card, and `experiments/quality` trains it.
 """
 
 import functools
@@ -20,6 +20,7 @@ SIZE = 256
 REASONS = (Status.TOO_DARK, Status.NO_DETAIL, Status.NOT_FUNDUS)
 LEAST_QUALITY = 0.5
 SMALLEST_FIELD = 128  # pixels across
+_BLACK = 20
 # MobileNetV3-Small in its minimal form (Howard et al. 2019): each block's stride.
 STRIDES = (2, 2, 1, 2, 1, 1, 1, 1, 2, 1, 1)
 
@@ -27,14 +28,23 @@ Weights = Mapping[str, tf.Tensor | np.ndarray]
 
 
 def assess(pixels: tf.Tensor, field: Field) -> tuple[tf.Tensor, tf.Tensor]:
-    """The quality, from 0 to 1, and Status.OK or the reason to refuse."""
+    """Status.OK or the reason to refuse, and the quality from 0 to 1."""
     logits = network(_shipped(), view(pixels, field)[None])[0]
     sides = tf.cast(tf.gather(tf.shape(pixels), [1, 0]), tf.float32)
     is_small = tf.reduce_min((field.visible[2:] - field.visible[:2]) * sides) < SMALLEST_FIELD
-    quality = tf.where(is_small, 0.0, tf.sigmoid(logits[0]))
-    reason = tf.gather(list(map(str, REASONS)), tf.argmax(logits[1:]))
+    quality = tf.where(is_small, 0.0, score(logits))
+    reason = tf.gather(list(map(str, REASONS)), tf.argmax(logits[2:]))
     reason = tf.where(is_small, str(Status.TOO_SMALL), reason)
-    return quality, tf.where(quality >= LEAST_QUALITY, str(Status.OK), reason)
+    reason = tf.where(
+        tf.reduce_max(pixels) < _BLACK, str(Status.TOO_DARK), reason
+    )  # no field shows
+    return tf.where(quality >= LEAST_QUALITY, str(Status.OK), reason), quality
+
+
+def score(logits: tf.Tensor) -> tf.Tensor:
+    """The first logit decides on refusal. The strict reader's ranks the photographs that pass."""
+    usable, strict = tf.sigmoid(logits[..., 0]), tf.sigmoid(logits[..., 1])
+    return tf.minimum(usable, LEAST_QUALITY + strict * tf.nn.relu(usable - LEAST_QUALITY))
 
 
 def view(pixels: tf.Tensor, field: Field) -> tf.Tensor:
@@ -45,7 +55,7 @@ def view(pixels: tf.Tensor, field: Field) -> tf.Tensor:
 
 
 def network(weights: Weights, views: tf.Tensor) -> tf.Tensor:
-    """The logit of the quality, then one for each of `REASONS`.
+    """Logits: that it can be graded, that a strict reader would accept it, and each of `REASONS`.
 
     It is made of plain operations, with batch norm folded in, because building a Keras model would
     delay every command's start.

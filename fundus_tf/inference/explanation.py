@@ -50,6 +50,7 @@ class Explanation:
     positions: np.ndarray = field(repr=False)  # [M − 1, 2], (x, y) in fractions of `maps`
     clue_strengths: np.ndarray = field(repr=False)  # [M − 1, N]
     biases: np.ndarray = field(repr=False)  # [N]
+    quality: float = np.nan  # of the photograph, from 0.5 to 1; NaN if the model checks none
 
     @cached_property
     def grade(self) -> int | None:

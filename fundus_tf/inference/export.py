@@ -74,17 +74,32 @@ class _Signatures:
             "crop": tf.tile([[0.0, 0.0, 1.0, 1.0]], [count, 1]),
             "size": tf.fill([count, 2], self.model.image_size),
             "status": tf.where(is_misscaled(images), MISSCALED, str(Status.OK)),
+            "quality": tf.fill([count], -1.0),
         }
         return self._respond(batch, with_maps=False)
 
     def _prepare(self, image_bytes: tf.Tensor) -> Tensors:
-        def prepare(data: tf.Tensor) -> Tensors:
-            pixels, size, decoded = decode(data, self.model.image_size)
-            image, crop, status = self.model.preparation(pixels)
-            status = tf.where(decoded == str(Status.OK), status, decoded)
-            return {"image": image, "crop": crop, "size": size, "status": status}
+        @tf.function(
+            input_signature=[tf.TensorSpec([], tf.string), tf.TensorSpec([], tf.int32)],
+            autograph=False,
+        )
+        def read(data: tf.Tensor, needed: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
+            pixels, size, decoded = decode(data, needed)
+            found, is_decoded = self.model.preparation(pixels), decoded == str(Status.OK)
+            return tf.where(is_decoded & (tf.shape(pixels)[1] < size[0]), found.needed, 0), {
+                "image": found.image,
+                "crop": found.crop,
+                "size": size,
+                "status": tf.where(is_decoded, found.status, decoded),
+                "quality": tf.where(found.quality >= 0, found.quality, -1.0),
+            }
 
-        kinds = {"image": tf.uint8, "crop": tf.float32, "size": tf.int32, "status": tf.string}
+        def prepare(data: tf.Tensor) -> Tensors:
+            again, item = read(data, self.model.image_size)
+            return tf.cond(again > 0, lambda: read(data, again)[1], lambda: item)
+
+        kinds = {"image": tf.uint8, "size": tf.int32, "status": tf.string}
+        kinds |= {"crop": tf.float32, "quality": tf.float32}
         return tf.map_fn(prepare, image_bytes, fn_output_signature=kinds, parallel_iterations=4)
 
     def _respond(self, batch: Tensors, with_maps: bool) -> Tensors:
@@ -96,6 +111,7 @@ class _Signatures:
             "clue_strengths": np.full((clues, labels), -1, np.float32),
             "clue_peaks": np.full(clues, -1, np.float32),
             "clue_positions": np.full((clues, 2), -1, np.int32),
+            "quality": np.float32(-1),
             "decisions": np.full(labels, -1, np.int32),
             **({"grade": np.int32(-1)} if settings.labels.scale else {}),
             **dict.fromkeys(thresholds.screening(np.zeros(labels, np.float32)), np.int32(-1)),
@@ -108,6 +124,7 @@ class _Signatures:
             probabilities = evidence.probabilities[0]
             results = {
                 "probabilities": probabilities,
+                "quality": item["quality"],
                 "biases": evidence.biases,
                 "clue_strengths": evidence.clue_strengths[0],
                 "clue_peaks": evidence.peaks[0],

@@ -14,7 +14,7 @@ _EXIF_WITHIN = 2**16
 _ORIENTATION_TAG = 0x0112
 
 
-def decode(data: tf.Tensor, needed: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+def decode(data: tf.Tensor, needed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Upright pixels, the original's (width, height), and a status. It never raises an error."""
     is_png = tf.strings.substr(data, 0, 4) == b"\x89PNG"
     jpeg_shape = functools.partial(tf.io.extract_jpeg_shape, output_type=tf.int64)
@@ -29,7 +29,10 @@ def decode(data: tf.Tensor, needed: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tenso
     frames = _bytes(_after(head, b"\0\0\0\x08acTL"), 4)
     is_animated = is_png & (_number(frames, tf.constant(0, tf.int64), 4, little=False) > 1)
     orientation = _orientation(tf.where(is_png, data, head), is_png)
-    halved, nothing = halvings(tf.reduce_min(size), needed), tf.zeros([1, 1, 3], tf.uint8)
+    halved, nothing = (
+        halvings(tf.cast(tf.reduce_min(size), tf.int32), needed),
+        tf.zeros([1, 1, 3], tf.uint8),
+    )
 
     def jpeg(ratio: int) -> tf.Tensor:
         return upright(_jpeg(data, ratio), orientation)

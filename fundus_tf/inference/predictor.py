@@ -1,7 +1,7 @@
 """From files to probabilities and explanations."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 from fundus_tf.images.decode import Picture
 from fundus_tf.inference import engine
 from fundus_tf.inference.explanation import Explanation
+from fundus_tf.inference.table import Graded
 from fundus_tf.labels.thresholds import reached
 from fundus_tf.models.base import LesionModel
 from fundus_tf.utils import hardware
@@ -42,7 +43,7 @@ class Predictor:
         if len(pictures) >= ENGINE_FROM and hardware.openvino():
             spread = pictures[:: len(pictures) // _PROBES][:_PROBES] if may_round else []
             read = each_photograph(
-                lambda picture: model.preparation.read(picture)[1], spread, "Compiling"
+                lambda picture: model.preparation.read(picture).image, spread, "Compiling"
             )
             self.accelerate([image for _, image in read if image is not None])
 
@@ -61,15 +62,16 @@ class Predictor:
                 self._rounded = rounded
                 return
 
-    def probabilities(self, picture: Picture) -> np.ndarray:
-        """`[N]`. Raises `Refused` if the picture can't be graded."""
-        return self.score(self.model.preparation.read(picture)[1])[1]
+    def grade(self, picture: Picture) -> Graded:
+        """Raises `Refused` if the picture can't be graded."""
+        reading = self.model.preparation.read(picture)
+        return Graded(self.score(reading.image)[1], reading.quality)
 
     def explain(self, picture: Picture, name: str = "") -> Explanation:
         """The probabilities with their reasons."""
-        photograph, image, crop = self.model.preparation.read(picture)
+        photograph, image, crop, quality = self.model.preparation.read(picture)
         *batched, biases = self.model.traced("evidence")(self.score(image)[0])
-        evidence = [*(part.numpy()[0] for part in batched), biases.numpy()]
+        evidence: list[Any] = [*(part.numpy()[0] for part in batched), biases.numpy(), quality]
         return Explanation(name, self.model.settings, photograph, crop, image, *evidence)
 
     def score(self, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:
@@ -96,15 +98,23 @@ class Predictor:
         return scores, probabilities
 
 
+def each_attempt(
+    work: Callable[[Item], Result], items: Sequence[Item], description: str
+) -> Iterator[Result | Refused]:
+    """The result of each item, in order. One refusal does not stop the rest."""
+
+    def attempt(item: Item) -> Result | Refused:
+        try:
+            return work(item)
+        except Refused as refusal:
+            return Refused(refusal.status, refusal.quality)  # its traceback holds the pixels
+
+    return track(prefetched(attempt, items), description, len(items))
+
+
 def each_photograph(
     work: Callable[[Item], Result], items: Sequence[Item], description: str
 ) -> Iterator[tuple[str, Result | None]]:
-    """The status and result of each item, in order. One refusal does not stop the rest."""
-
-    def attempt(item: Item) -> tuple[str, Result | None]:
-        try:
-            return Status.OK.value, work(item)
-        except Refused as refusal:
-            return str(refusal.status), None
-
-    return track(prefetched(attempt, items), description, len(items))
+    """The same, as a status and a result."""
+    for found in each_attempt(work, items, description):
+        yield (str(found.status), None) if isinstance(found, Refused) else (Status.OK.value, found)

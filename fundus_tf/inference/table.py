@@ -1,23 +1,40 @@
 """The tables that `predict` writes."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from fundus_tf.datasets.owners import Owner
 from fundus_tf.models.settings import Settings
-from fundus_tf.utils.errors import Status
+from fundus_tf.utils.errors import Refused, Status
+
+
+class Graded(NamedTuple):
+    """What became of one photograph."""
+
+    probabilities: np.ndarray | None  # [N]
+    quality: float = np.nan
+    status: str = Status.OK.value
+
+    @classmethod
+    def of(cls, found: Any) -> Self:
+        """From a refusal, or from any result that has probabilities and a quality."""
+        if isinstance(found, Refused):
+            return cls(None, found.quality, str(found.status))
+        return cls(found.probabilities, found.quality)
 
 
 def predictions_table(
-    names: Sequence[str], outcomes: Sequence[tuple[str, np.ndarray | None]], settings: Settings
+    names: Sequence[str], outcomes: Sequence[Graded], settings: Settings
 ) -> pd.DataFrame:
     """A row per photograph. A refused one has empty results, never a 0."""
     empty = np.full(len(settings.labels), np.nan, np.float32)
-    probabilities = np.array([empty if found is None else found for _, found in outcomes])
-    about = pd.DataFrame({"image": names, "status": [status for status, _ in outcomes]})
-    return pd.concat([about, _results(probabilities, settings)], axis=1)
+    probabilities = np.array([empty if found is None else found for found, _, _ in outcomes])
+    about = pd.DataFrame({"image": names, "status": [row.status for row in outcomes]})
+    table = pd.concat([about, _results(probabilities, settings)], axis=1)
+    return table.assign(quality=np.array([row.quality for row in outcomes], np.float32))
 
 
 def eyes_table(

@@ -21,9 +21,8 @@ def card(result: Explanation, file: Path | None = None) -> str:
     """With the photograph's `file`, an eye in which there is something to check is sharper."""
     photograph, areas = result.photograph, result.areas
     clues = [clue for clue in result.clues if clue.is_finding]
-    is_reduced = photograph.pixels.shape[1] < photograph.size[0]
-    if file and is_reduced and (clues or len(areas.kinds)):
-        photograph = read_photograph(file, _DETAIL)
+    if file and photograph.is_reduced and (clues or len(areas.kinds)):
+        photograph = read_photograph(file, max(_DETAIL, min(photograph.pixels.shape[:2])))
     view = pictures.field_view(photograph.pixels, result.crop)
     used = pens(len(result.peaks))
     cells = (result.positions * len(result.maps)).astype(int).clip(0, len(result.maps) - 1)

@@ -1,5 +1,6 @@
 """The errors that users are meant to read."""
 
+import math
 from enum import StrEnum
 
 
@@ -22,8 +23,11 @@ class Status(StrEnum):
 
 
 class Refused(InputError):
-    """A picture that can't be graded. `status` is the reason, as in the results' tables."""
+    """A picture that can't be graded. `status` is the reason, as in the results' tables.
 
-    def __init__(self, status: str) -> None:
+    `quality` is NaN unless the quality check refused it.
+    """
+
+    def __init__(self, status: str, quality: float = math.nan) -> None:
         super().__init__(status)
-        self.status = status
+        self.status, self.quality = status, quality

@@ -60,8 +60,7 @@ def calibrate(
 
     truth, logits, patients = EyeScores.of(examples, logits, labels)
     sources = np.array([examples[eye[0]].source for eye in eyes(examples)])
-    fitted = model.from_config(model.get_config())
-    fitted.set_weights(model.get_weights())
+    fitted = model.copy()
     after, kept = _refit(fitted, truth, logits, sources, sensitivity)
     known = truth[:, n] != UNKNOWN
     before = expit(logits).astype(np.float32)

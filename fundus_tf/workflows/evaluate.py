@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fundus_tf.datasets.examples import TEST, VALIDATION, Example
 from fundus_tf.datasets.layouts import Data, read_data, report_left_out
 from fundus_tf.datasets.masks import masks_on_grid
-from fundus_tf.inference.predictor import Predictor, each_photograph
-from fundus_tf.inference.table import predictions_table
+from fundus_tf.inference.predictor import Predictor, each_attempt
+from fundus_tf.inference.table import Graded, predictions_table
 from fundus_tf.metrics.curves import Counts
 from fundus_tf.metrics.lesion_level import matches
 from fundus_tf.metrics.pixel_level import histograms
@@ -69,8 +70,8 @@ def evaluate(
     with claimed(out, run, [*_OUTPUTS, *page.files(disagreements.MOST_PICTURED)], overwrite):
         predictor = Predictor(model, [example.path for example in examples])
 
-        outcomes = list(each_photograph(partial(_measured, predictor), examples, "Evaluating"))
-        rows = [(status, found and found.probabilities) for status, found in outcomes]
+        outcomes = list(each_attempt(partial(_measured, predictor), examples, "Evaluating"))
+        rows = list(map(Graded.of, outcomes))
         table = predictions_table([str(e.path) for e in examples], rows, model.settings)
         write_table(out / "predictions.csv", table)
         write_table(
@@ -78,7 +79,8 @@ def evaluate(
         )
 
         scored, marked = defaultdict[str, list](list), defaultdict[str, list](list)
-        for row, (example, (_, found)) in enumerate(zip(examples, outcomes, strict=True)):
+        for row, (example, outcome) in enumerate(zip(examples, outcomes, strict=True)):
+            found = outcome if isinstance(outcome, Measured) else None
             (scored if row < len(chosen.examples) else marked)[example.source].append(found)
         results = {
             source: score_source(predictor, scored[source], faithfulness)
@@ -97,11 +99,12 @@ def evaluate(
 
 def _measured(predictor: Predictor, example: Example) -> Measured:
     if example.masks is None:
-        return Measured(example, predictor.probabilities(example.path))
+        probabilities, quality, _ = predictor.grade(example.path)
+        return Measured(example, np.asarray(probabilities), quality)
     result = predictor.explain(example.path)
     masks = masks_on_grid(example.masks, result.photograph, result.crop, len(result.maps))
     counts = histograms(result.maps, masks), matches(result.maps, masks)
-    return Measured(example, result.probabilities, *counts)
+    return Measured(example, result.probabilities, result.quality, *counts)
 
 
 def _plot(results: dict[str, SourceResult], settings: Settings, out: Path) -> None:

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
-import numpy as np
 import pandas as pd
 
 from fundus_tf.images.files import Inputs
 from fundus_tf.inference.findings import FINDING_COLUMNS
 from fundus_tf.inference.patients import find_patients
-from fundus_tf.inference.predictor import Predictor, each_photograph
-from fundus_tf.inference.table import predictions_table
+from fundus_tf.inference.predictor import Predictor, each_attempt
+from fundus_tf.inference.table import Graded, predictions_table
 from fundus_tf.models.base import LesionModel
 from fundus_tf.report.cards import card, refused_card
 from fundus_tf.report.pages import Page
@@ -46,7 +45,7 @@ def explain(
     with claimed(out, run, outputs, overwrite), page.collecting():
         predictor, outcomes = Predictor(model, files), []
 
-        def work(row: int) -> tuple[np.ndarray, pd.DataFrame]:
+        def work(row: int) -> tuple[Graded, pd.DataFrame]:
             try:
                 result = predictor.explain(files[row], names[row])
                 page.add(row, card(result, files[row]))
@@ -55,14 +54,15 @@ def explain(
                 raise
             with atomic(out / _map_name(names[row]), durable=False) as partial:
                 partial.write_bytes(cv2.imencode(".png", result.lesion_map())[1])
-            return result.probabilities, result.findings
+            return Graded.of(result), result.findings
 
         def findings() -> Iterator[pd.DataFrame]:
             yield pd.DataFrame(columns=FINDING_COLUMNS)
-            for status, found in each_photograph(work, range(len(names)), "Explaining"):
-                outcomes.append((status, found and found[0]))
-                if found and len(found[1]):
-                    yield found[1]
+            for found in each_attempt(work, range(len(names)), "Explaining"):
+                outcome, rows = (Graded.of(found), ()) if isinstance(found, Refused) else found
+                outcomes.append(outcome)
+                if len(rows):
+                    yield rows
 
         write_parts(out / FINDINGS, findings())
         table = predictions_table(names, outcomes, model.settings)

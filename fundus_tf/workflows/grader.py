@@ -43,7 +43,7 @@ class Grader(FeedsItself):
         images = []
         for number, picture in enumerate(_listed(paths)):
             try:
-                images.append(self.preparation.read(picture)[1])
+                images.append(self.preparation.read(picture).image)
             except Refused as refusal:
                 which = picture if isinstance(picture, str | Path) else f"number {number}"
                 refusal.add_note(f"The photograph is {which}.")

@@ -8,8 +8,8 @@ import pandas as pd
 
 from fundus_tf.images.decode import Picture
 from fundus_tf.images.files import Inputs
-from fundus_tf.inference.predictor import Predictor, each_photograph
-from fundus_tf.inference.table import predictions_table
+from fundus_tf.inference.predictor import Predictor, each_attempt
+from fundus_tf.inference.table import Graded, predictions_table
 from fundus_tf.models.base import LesionModel
 from fundus_tf.utils.run_folder import claimed
 from fundus_tf.utils.writing import digest
@@ -19,8 +19,8 @@ from fundus_tf.workflows.screening import Screening
 def grade_files(model: LesionModel, inputs: Mapping[str, Picture]) -> pd.DataFrame:
     """The rows of `predictions.csv`, with nothing written."""
     predictor = Predictor(model, list(inputs.values()))
-    outcomes = each_photograph(predictor.probabilities, list(inputs.values()), "Grading")
-    return predictions_table(list(inputs), list(outcomes), model.settings)
+    outcomes = each_attempt(predictor.grade, list(inputs.values()), "Grading")
+    return predictions_table(list(inputs), list(map(Graded.of, outcomes)), model.settings)
 
 
 def predict(

@@ -24,6 +24,7 @@ class Measured(NamedTuple):
 
     example: Example
     probabilities: np.ndarray
+    quality: float = np.nan
     histograms: Histograms | None = None
     matches: Matches | None = None
 

@@ -73,6 +73,8 @@ def downloads(tmp_path_factory):
             photograph(f"eyepacs/{folder}/{n}_left.jpeg")
         table(f"eyepacs/{name}", "image,level", [f"{n}_left,{n % 5}" for n in patients])
 
+    save(root / "eyepacs/test/34_left.jpeg", cv2.blur(other_eye(999), (31, 31)))  # it is refused
+
     for part, title, count in (("a", "Training", 15), ("b", "Testing", 5)):
         grading, names = "idrid/B. Disease Grading", [f"IDRiD_{400 + n}" for n in range(count)]
         for name in names:
@@ -149,7 +151,14 @@ def test_a_papers_figure_never_stands_in_for_ours(paper):
     assert (untrained["text"], untrained["paper"]) == ("not run", 0.9682)
     assert np.isnan(untrained["value"])
     assert trained["low"] <= trained["value"] <= trained["high"]
-    assert "EyePACS test set, in place of OPHDIAT" in trained["data"]
+    assert "EyePACS test set, in place of OPHDIAT (n = 5)" in trained["data"]
+
+
+def test_a_test_photograph_is_scored_even_if_the_quality_check_refuses_it(paper, downloads):
+    model = keras.saving.load_model(next(paper[0].glob("seed-0/explain-*/model.keras")))
+    assert model.grade(downloads / "eyepacs/test")["grade"].isna().sum() == 1
+    # It is the only proliferative eye, without which that AUC would be undefined.
+    assert np.isfinite(cells(paper[0], "explain_table1").loc[("ExplAIn/B1", "pdr"), "value"])
 
 
 def test_the_setting_with_the_best_validation_auc_is_reported(paper):

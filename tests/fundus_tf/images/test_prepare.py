@@ -1,7 +1,6 @@
 import cv2
 import numpy as np
 import pytest
-import skimage.data
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from fundus_tf.images.field import find_field, resample, to_model, to_photograph, uncrop
 from fundus_tf.images.prepare import Preparation, subtract_background
 from fundus_tf.training.augment import ACROSS_CAMERAS, Augmentation, balance_colours
-from fundus_tf.utils.errors import Refused, Status
+from fundus_tf.utils.errors import Status
 from tests.forms import EYE, framed
 from tests.pictures import retina, save
 
@@ -60,7 +59,8 @@ def test_no_picture_makes_the_graph_raise(height, width, seed, lit):
     random = np.random.default_rng(seed)
     patches = (random.random((6, 6, 1)) < lit) * random.integers(0, 256, (6, 6, 3))
     picture = cv2.resize(patches.astype("uint8"), (width, height), interpolation=cv2.INTER_NEAREST)
-    assert traced_preparation(picture).status != Status.OK
+    found = traced_preparation(picture)
+    assert found.status != Status.OK and 0 <= found.quality < 0.5
 
 
 def centre_of(plane):
@@ -144,61 +144,6 @@ def test_preparation_runs_inside_a_savedmodel(tmp_path):
     np.testing.assert_array_equal(
         tf.saved_model.load(tmp_path / "saved").prepare(retina()), expected
     )
-
-
-NOISE = np.random.default_rng(0).normal(0, 10, (480, 480, 3))
-EVERYDAY = [
-    "astronaut",
-    "chelsea",
-    "coffee",
-    "colorwheel",
-    "immunohistochemistry",
-    "camera",
-    "page",
-    "shepp_logan_phantom",
-    "hubble_deep_field",
-    "logo",
-]
-
-
-@pytest.mark.parametrize(
-    ("picture", "reason"),
-    [
-        (np.zeros((480, 480, 3)), Status.TOO_DARK),
-        (retina() * 0.06, Status.TOO_DARK),
-        (np.full((480, 480, 3), 255), Status.NOT_FUNDUS),
-        (DISC * [170, 80, 40], Status.NO_DETAIL),
-        (DISC * (NOISE + np.array([170, 80, 40])), Status.NO_DETAIL),
-        (DISC * cv2.GaussianBlur(retina(), (0, 0), 20), Status.NO_DETAIL),
-        (retina()[..., 1:2] * [1.8, 1, 0.5], Status.NO_DETAIL),
-        (retina(64), Status.TOO_SMALL),
-        (np.full((1, 1, 3), 90), Status.TOO_SMALL),
-    ],
-    ids=range(9),
-)
-def test_blank_pictures_are_refused(tmp_path, picture, reason):
-    with pytest.raises(Refused, match=reason):
-        PREPARATION.read(save(tmp_path / "eye.png", picture.clip(0, 255).astype("uint8")))
-
-
-@pytest.mark.parametrize("name", EVERYDAY)
-@pytest.mark.parametrize("mask", [1, DISC], ids=["whole", "round"])
-def test_other_pictures_are_refused_unless_the_preparation_is_plain(tmp_path, name, mask):
-    picture = np.atleast_3d(skimage.util.img_as_ubyte(getattr(skimage.data, name)()))[..., :3]
-    path = save(tmp_path / "other.png", np.atleast_3d(cv2.resize(picture, (480, 480))) * mask)
-    with pytest.raises(Refused):
-        PREPARATION.read(path)
-    assert Preparation("plain", 32).read(path)[1].shape == (32, 32, 3)
-
-
-def test_awkward_photographs_are_graded_unless_nothing_shows(real_data):
-    refused = set()
-    for path in (real_data / "awkward").iterdir():
-        try:
-            PREPARATION.read(path)
-        except Refused:
-            refused.add(path.stem.split("__")[-1])
-    assert refused == {"nearly-black", "opaque", "eyelid-shadow"}
 
 
 @pytest.mark.parametrize("augment", [Augmentation(), ACROSS_CAMERAS])

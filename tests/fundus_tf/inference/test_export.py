@@ -95,6 +95,8 @@ def test_the_command_python_and_the_savedmodel_agree_on_every_form(exported, ser
         found = response["probabilities"][row]
         tolerance = 5e-3 if name == "cmyk.jpg" else 1e-4  # the decoders round CMYK differently
         np.testing.assert_allclose(found, result.probabilities, atol=tolerance, err_msg=name)
+        assert result.quality == pytest.approx(python["quality"][name], abs=1e-5)
+        assert response["quality"][row] == pytest.approx(result.quality, abs=0.02)
         assert response["grade"][row] == python["grade"][name] == command["grade"][name]
         # A map shows a missed rotation, which a tiny model's probabilities hardly do.
         lesions = cv2.imdecode(np.frombuffer(response["maps_bytes"][row, 0], "uint8"), -1)

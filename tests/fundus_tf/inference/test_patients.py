@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fundus_tf.datasets.owners import owner_by_name
 from fundus_tf.inference.patients import find_patients, patients_table
-from fundus_tf.inference.table import predictions_table
+from fundus_tf.inference.table import Graded, predictions_table
 from fundus_tf.labels.labels import Labels
 from fundus_tf.labels.triage import rule
 from fundus_tf.models.settings import Settings
@@ -17,7 +17,10 @@ SEVERE, REFUSED = [0.9, 0.9, 0.6, 0], None
 
 
 def decided(photographs, settings=SETTINGS):
-    outcomes = [("ok", np.float32(p)) if p else ("too dark", None) for p in photographs.values()]
+    outcomes = [
+        Graded(np.float32(p)) if p else Graded(None, status="too dark")
+        for p in photographs.values()
+    ]
     table = predictions_table(list(photographs), outcomes, settings)
     patients = find_patients(table, list(map(owner_by_name, photographs)), settings)
     return patients_table(patients).set_index("patient")

@@ -1,6 +1,6 @@
 import numpy as np
 
-from fundus_tf.inference.table import predictions_table
+from fundus_tf.inference.table import Graded, predictions_table
 from fundus_tf.labels.labels import Labels
 from fundus_tf.models.settings import Settings
 
@@ -14,7 +14,7 @@ def test_the_flags_in_the_table():
         (0.9, 0.9, 0.52, 0.0): (3, 1, 1),
         (0.5, 0.1, 0.9, 0.0): (3, 1, 0),  # a lower label's cut-off has no say
     }
-    outcomes = [("ok", np.float32(case)) for case in cases] + [("too dark", None)]
+    outcomes = [Graded(np.float32(case)) for case in cases] + [Graded(None, status="too dark")]
     table = predictions_table(list("abcdef"), outcomes, settings)[["grade", "refer", "borderline"]]
     assert list(table[:-1].itertuples(index=False, name=None)) == list(cases.values())
     assert table.iloc[-1].isna().all()

@@ -10,7 +10,7 @@ import pytest
 
 from fundus_tf.datasets.owners import owner_by_name
 from fundus_tf.images.files import find_inputs
-from fundus_tf.inference.table import eyes_table, predictions_table
+from fundus_tf.inference.table import Graded, eyes_table, predictions_table
 from fundus_tf.report import pages
 from fundus_tf.utils.errors import InputError, Refused
 from fundus_tf.utils.run_folder import claimed
@@ -106,12 +106,12 @@ def test_broken_weights_give_no_grade(folder):
 
 def test_an_eye_with_a_refused_photograph_is_never_cleared():
     settings = tiny_explain().settings
-    healthy, mild = ("ok", np.float32([0.1] * 4)), ("ok", np.float32([0.9, 0.1, 0.1, 0.1]))
+    healthy, mild = Graded(np.float32([0.1] * 4)), Graded(np.float32([0.9, 0.1, 0.1, 0.1]))
     outcomes = {
         "P900_OS_macula.jpg": healthy,
-        "P900_OS_disc.jpg": ("too dark", None),
+        "P900_OS_disc.jpg": Graded(None, status="too dark"),
         "a/0736_OI_f_1.jpg": mild,
-        "a/0736_OI_f_2.jpg": ("too dark", None),
+        "a/0736_OI_f_2.jpg": Graded(None, status="too dark"),
         "b/0736_OI_f_1.jpg": healthy,
         "left_or_right.jpg_OS_OD.jpg": healthy,
     }
