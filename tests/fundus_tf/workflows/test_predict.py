@@ -43,7 +43,7 @@ def folder(tmp_path):
 def test_every_file_gets_a_row_and_a_refused_one_no_results(folder, tmp_path, build, header):
     explain(build(), find_inputs(folder), tmp_path / "out")
     lines = (tmp_path / "out/predictions.csv").read_text().splitlines()
-    assert lines[0] == header
+    assert lines[0] == f"{header},quality"
     assert [line.split(",")[0] for line in lines[1:]] == [
         "7_left.jpg",
         "7_left_2.png",

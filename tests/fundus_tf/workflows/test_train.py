@@ -128,8 +128,8 @@ def test_a_different_run_is_not_overwritten(clinic, finished, tmp_path):
 def test_another_seed_gives_other_augmentations(clinic, tmp_path, monkeypatch):
     drawn = {0: set(), 1: set()}
     for seed, seen in drawn.items():
-        record = lambda _, image, fill, seed, seen=seen: seen.add(seed) or image  # noqa: E731
-        monkeypatch.setattr("fundus_tf.training.augment.Augmentation.__call__", record)
+        record = lambda _, *given, seen=seen: seen.add(given[-1]) or given[:2]  # noqa: E731
+        monkeypatch.setattr("fundus_tf.training.augment.Augmentation.with_lesions", record)
         train_tiny(clinic, tmp_path / str(seed), tiny_recipe(1), seed=seed)
     assert len(drawn[0]) == 32  # two epochs of four batches, no two alike
     assert drawn[0].isdisjoint(drawn[1])
