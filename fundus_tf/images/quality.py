@@ -20,7 +20,7 @@ SIZE = 256
 REASONS = (Status.TOO_DARK, Status.NO_DETAIL, Status.NOT_FUNDUS)
 LEAST_QUALITY = 0.5
 SMALLEST_FIELD = 128  # pixels across
-_BLACK = 20
+_BLACK = 20  # with no pixel as bright, there is no field for the network to judge
 # MobileNetV3-Small in its minimal form (Howard et al. 2019): each block's stride.
 STRIDES = (2, 2, 1, 2, 1, 1, 1, 1, 2, 1, 1)
 
@@ -35,9 +35,7 @@ def assess(pixels: tf.Tensor, field: Field) -> tuple[tf.Tensor, tf.Tensor]:
     quality = tf.where(is_small, 0.0, score(logits))
     reason = tf.gather(list(map(str, REASONS)), tf.argmax(logits[2:]))
     reason = tf.where(is_small, str(Status.TOO_SMALL), reason)
-    reason = tf.where(
-        tf.reduce_max(pixels) < _BLACK, str(Status.TOO_DARK), reason
-    )  # no field shows
+    reason = tf.where(tf.reduce_max(pixels) < _BLACK, str(Status.TOO_DARK), reason)
     return tf.where(quality >= LEAST_QUALITY, str(Status.OK), reason), quality
 
 

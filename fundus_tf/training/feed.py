@@ -19,8 +19,9 @@ from fundus_tf.training.teacher import Teacher, patchwork
 
 Predict = Callable[[Split, Sequence[int]], np.ndarray]
 
-# With a teacher, as shares: of the ungraded images, of those patchworks, and of all the painting.
-_PATCHWORKS, _PAINTED_OVER, _SPARSE = 0.75, 1 / 3, 0.4
+_PATCHWORKS = 0.75  # with a teacher, their share of the ungraded images
+_PAINTED_OVER = 1 / 3  # of the patchworks
+_SPARSE = 0.4  # of the painted images, with a teacher: these get few lesions, as mild eyes have
 
 
 class Item(NamedTuple):

@@ -145,10 +145,10 @@ def test_the_map_of_proliferation_follows_that_label():
     assert 0 == unknown < right < wrong / 10
 
 
-@pytest.mark.parametrize(("maps", "fixed"), [(6, 2), (7, 3)])
-def test_the_rules_cannot_bend_the_map_of_proliferation(maps, fixed):
+@pytest.mark.parametrize(("maps", "fixed"), [(6, [2, 3]), (7, [3, 4])])
+def test_the_rules_cannot_bend_the_maps_of_rare_lesions(maps, fixed):
     peaks = tf.ones((1, maps - 1))
     with tf.GradientTape() as tape:
         tape.watch(peaks)
-        total = tf.reduce_sum(lesion_types.with_proliferation_fixed(peaks))
-    assert np.flatnonzero(tape.gradient(total, peaks)[0] == 0).tolist() == [fixed]
+        total = tf.reduce_sum(lesion_types.with_rare_types_fixed(peaks))
+    assert np.flatnonzero(tape.gradient(total, peaks)[0] == 0).tolist() == fixed

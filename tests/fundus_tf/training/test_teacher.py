@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from explain_tf.lesion_types import painted_loss, with_rare_types_fixed
+from explain_tf.lesion_types import painted_loss
 from explain_tf.recipes import SELF_TAUGHT
 from fundus_tf.datasets.examples import Example
 from fundus_tf.datasets.sampling import Split
@@ -91,11 +91,3 @@ def test_unknown_pixels_teach_nothing():
         loss = painted_loss(maps, lesions)
     moves = np.abs(tape.gradient(loss, maps)).sum(-1) > 0
     np.testing.assert_array_equal(moves, lesions != UNKNOWN)
-
-
-@pytest.mark.parametrize(("maps", "learns"), [(5, [1, 1, 0, 0, 1]), (7, [1, 1, 1, 1, 0, 0, 1])])
-def test_the_rules_cannot_bend_the_rare_maps(maps, learns):
-    peaks = tf.Variable(tf.ones((1, maps)))
-    with tf.GradientTape() as tape:
-        total = tf.reduce_sum(with_rare_types_fixed(peaks))
-    assert tape.gradient(total, peaks).numpy().tolist() == [learns]
