@@ -46,9 +46,9 @@ def find_field(pixels: tf.Tensor) -> Field:
 @tf.function(input_signature=[tf.TensorSpec([None, None, 3], tf.uint8)], autograph=False)
 def _fitted(pixels: tf.Tensor) -> tuple[Field, tf.Tensor]:
     """The field on a plain surround, and the length of edge that agrees with it."""
-    sides = tf.cast(tf.gather(tf.shape(pixels), [1, 0]), tf.float32)
+    sides = sides_of(pixels)
     thumbnail = thumbnail_of(pixels)  # the field is found here, and its edge traced in `pixels`
-    small = tf.cast(tf.gather(tf.shape(thumbnail), [1, 0]), tf.float32)
+    small = sides_of(thumbnail)
     surround = surround_colour(thumbnail)
     lit = _lit(brightness(thumbnail, surround))
 
@@ -84,6 +84,11 @@ def field_mask(field: Field, size: int) -> tf.Tensor:
     columns, rows = ((x > low[axis] + _RIM) & (x < high[axis] - _RIM) for axis in (0, 1))
     disc = (x - 0.5) ** 2 + (x[:, None] - 0.5) ** 2 < (0.5 - _RIM) ** 2
     return tf.cast(disc & columns & rows[:, None], tf.float32)[..., None]
+
+
+def sides_of(pixels: tf.Tensor) -> tf.Tensor:
+    """(width, height), which turn a point in fractions into pixels."""
+    return tf.cast(tf.gather(tf.shape(pixels), [1, 0]), tf.float32)
 
 
 def to_model(points: tf.Tensor, crop: tf.Tensor) -> tf.Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from fundus_tf.images.decode import Photograph, Picture, read_photograph
-from fundus_tf.images.field import Field, field_mask, find_field, resample
+from fundus_tf.images.field import Field, field_mask, find_field, resample, sides_of
 from fundus_tf.images.filters import blur_within, exposure_gain
 from fundus_tf.images.quality import SIZE, assess
 from fundus_tf.utils.errors import InputError, Refused, Status
@@ -117,7 +117,7 @@ def subtract_background(image: tf.Tensor, mask: tf.Tensor, sigma: float) -> tf.T
 
 def _needed(pixels: tf.Tensor, field: Field, size: int) -> tf.Tensor:
     """A decoder reduces a picture as if the field filled it, unlike that in a phone's frame."""
-    sides = tf.cast(tf.gather(tf.shape(pixels), [1, 0]), tf.float32)
+    sides = sides_of(pixels)
     across = tf.reduce_max((field.crop[2:] - field.crop[:2]) * sides)
     needed = size * tf.minimum(tf.reduce_min(sides) / across, _MOST_ENLARGED)
     return tf.where(field.is_round & (across < size), tf.cast(needed, tf.int32), 0)

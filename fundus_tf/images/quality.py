@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 from safetensors.numpy import load_file
 
-from fundus_tf.images.field import Field, field_mask, resample
+from fundus_tf.images.field import Field, field_mask, resample, sides_of
 from fundus_tf.images.filters import exposure_gain
 from fundus_tf.utils.errors import Status
 
@@ -30,8 +30,8 @@ Weights = Mapping[str, tf.Tensor | np.ndarray]
 def assess(pixels: tf.Tensor, field: Field) -> tuple[tf.Tensor, tf.Tensor]:
     """Status.OK or the reason to refuse, and the quality from 0 to 1."""
     logits = network(_shipped(), view(pixels, field)[None])[0]
-    sides = tf.cast(tf.gather(tf.shape(pixels), [1, 0]), tf.float32)
-    is_small = tf.reduce_min((field.visible[2:] - field.visible[:2]) * sides) < SMALLEST_FIELD
+    across = tf.reduce_min((field.visible[2:] - field.visible[:2]) * sides_of(pixels))
+    is_small = across < SMALLEST_FIELD
     quality = tf.where(is_small, 0.0, score(logits))
     reason = tf.gather(list(map(str, REASONS)), tf.argmax(logits[2:]))
     reason = tf.where(is_small, str(Status.TOO_SMALL), reason)
