@@ -27,6 +27,7 @@ setup(
             "pytest",
             "ruff",
         ],
+        "gpu": ["tensorflow[and-cuda]; sys_platform == 'linux'"],
         "crf": ["pydensecrf2"],
         "benchmark": ["segmentation-models-pytorch"],
     },

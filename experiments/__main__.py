@@ -9,12 +9,13 @@ import typer
 from typer import Argument, Option
 
 from fundus_commands.app import with_settings
-from fundus_commands.running import running
+from fundus_commands.running import one_line_errors, quiet, running
 from fundus_tf.utils.writing import write_table
 
 REPRODUCTIONS = (
     *(f"explain_table{n}" for n in (1, 2, 3)),
     *(f"explain_figure{n}" for n in range(2, 8)),
+    "explain_learning",
     *(f"eyewes_table{n}" for n in (1, 2, 3)),
     *(f"eyewes_figure{n}" for n in (3, 4, 5)),
 )
@@ -34,7 +35,7 @@ def main(
     name: Annotated[str, Argument(help="The experiment to run.")] = "",
     out: Annotated[Path, Option(help="The folder for results and models.")] = Path("results"),
     data: Annotated[list[Path] | None, Option(help="A download, or a folder of them.")] = None,
-    scale: Annotated[str, Option(help="small, or paper.")] = "small",
+    scale: Annotated[str, Option(help="small, short or paper.")] = "small",
     seeds: Annotated[int, Option(min=1, help="Repeat with so many seeds.")] = 1,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change the scale.")
@@ -47,16 +48,15 @@ def main(
         typer.echo(_listing())
         raise typer.Exit(0 if show else 2)
     changes = with_settings(settings)
-    with running():
-        if name in MEASUREMENTS:
+    if name in MEASUREMENTS:
+        with running():
             return _measure(name, data or [], only, out)
+    with quiet():  # no longer than this, or the runs' processes would inherit the silence
         from experiments.study.command import reproduce
-
+    with one_line_errors():
         names = REPRODUCTIONS if name == "all" else [name]
-        for text in reproduce(names, data or [], out, scale, seeds, changes):
+        for text in reproduce(names, data or [], out, scale, seeds, changes, estimate):
             typer.echo(text)
-            if estimate:
-                break
     return None
 
 

@@ -48,7 +48,7 @@ def report(study: Study) -> Report:
     for data, entries in _OTHERS.items():
         rows += [Row(name, not_run(_COLUMNS), "", paper, data) for name, paper in entries.items()]
     notes = [
-        f"{best.title}, trained on: {study.described(Role.TRAINING)}. The paper's model saw no "
-        "IDRiD or DeepDRiD photograph in training, which makes its task harder."
+        f"{best.title}, trained on: {study.described(Role.TRAINING)}. As in the paper, it saw no "
+        "IDRiD or DeepDRiD photograph in training."
     ]
     return Report(rows, notes)

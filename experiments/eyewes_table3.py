@@ -16,6 +16,7 @@ from experiments.study.study import Study
 from eyewes_tf import EyeWeS
 from eyewes_tf.cuts import FULL
 from fundus_tf.metrics.image_level import with_intervals
+from fundus_tf.utils.hardware import device_name
 
 DATA = NEEDS = ()
 PAPER = {
@@ -27,13 +28,12 @@ PAPER = {
 
 def report(study: Study) -> Report:
     size, rows = study.scale.changes.get("image_size", 512), []
-    device = "a GPU" if tf.config.list_logical_devices("GPU") else "a CPU"
     for backbone, name in EYEWES_BACKBONES.items():
         models = [EyeWeS(backbone, cut, size, weights=None) for cut in (None, FULL)]
         ours = _timed(models, study.scale.timings)
         ours |= {"EyeWeS parameters": models[0].count_params()}
         ours |= {"full parameters": models[1].count_params()}
-        rows.append(Row(name, ours, f"{size} px on {device}", PAPER[backbone], "a GTX 1060"))
+        rows.append(Row(name, ours, f"{size} px; {device_name()}", PAPER[backbone], "a GTX 1060"))
     return Report(rows, [f"One image in a `tf.function`, {study.scale.timings} times in turns."])
 
 

@@ -34,7 +34,9 @@ def encoder_and_decoder(
     """e, from images to five feature maps with the top one last; and d, from those to logits."""
     _check(backbone, pixel_labels, size, weights)
     original = weights == "original"
-    library = library_fpn(backbone, pixel_labels, size, filters, "imagenet" if original else None)
+    with imagenet.library_download():
+        own = "imagenet" if original else None
+        library = library_fpn(backbone, pixel_labels, size, filters, own)
     fpn = libraries.with_stock_layers(library)
     if original:
         fpn.set_weights(library.get_weights())

@@ -12,10 +12,17 @@ from fundus_tf.training.stage import FOR_A_CPU, Stage
 from fundus_tf.workflows.method import Method
 
 PAPER = Recipe(
-    model={"backbone": "efficientnetb5", "pyramid_filters": 256, "preparation": "graham"},
+    model={
+        "backbone": "efficientnetb5",
+        "weights": "original",
+        "pyramid_filters": 256,
+        "preparation": "graham",
+    },
     stages=(Stage("joint", ExplAIn.part_names, ExplAIn.default_losses, 100, 1e-4, patience=10),),
     augmentation=Augmentation(),
     batch_size=8,
+    micro_batch_size=2,
+    needs_gpu=True,
 )
 
 CLASSIFIER = Stage(

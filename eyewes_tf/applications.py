@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from eyewes_tf import timm_weights
+from fundus_tf.backbones.imagenet import library_download
 from fundus_tf.utils.errors import InputError
 
 
@@ -20,11 +21,14 @@ def application(name: str, size: int, weights: str | None) -> tuple[keras.Model,
     build = _constructor(name)
     on_hub = timm_weights.SOURCES.get(build.__name__) if weights == "imagenet" else None
     try:
-        network = build(
-            include_top=False,
-            input_shape=(size, size, 3),
-            weights="imagenet" if weights and not on_hub else None,
-        )
+        with library_download():
+            network = build(
+                include_top=False,
+                input_shape=(size, size, 3),
+                weights="imagenet" if weights and not on_hub else None,
+            )
+    except InputError:
+        raise
     except ValueError as error:
         raise InputError(f"{name} can't be built for {size} px: {error}") from error
     _renumber(network)

@@ -12,7 +12,12 @@ from fundus_tf.training.stage import FOR_A_CPU, Stage
 from fundus_tf.workflows.method import Method
 
 PAPER = Recipe(
-    model={"backbone": "inception_v3", "image_size": 512, "preparation": "field"},
+    model={
+        "backbone": "inception_v3",
+        "weights": "original",
+        "image_size": 512,
+        "preparation": "field",
+    },
     stages=(
         Stage("head", ("head",), ("primary",), epochs=30, learning_rate=1e-3),
         Stage("all", ("features", "head"), ("primary",), 500, learning_rate=2e-4, patience=15),
@@ -20,6 +25,7 @@ PAPER = Recipe(
     augmentation=Augmentation(vertical_flip=True, noise=0, contrast=(1, 1), colour_balance=0.5),
     batch_size=8,
     validation_share=0.2,
+    needs_gpu=True,
 )
 
 HEAD = Stage(

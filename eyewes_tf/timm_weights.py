@@ -102,7 +102,7 @@ SOURCES = {
         for name in (f"EfficientNetB{n}" for n in range(8))
     },
     "VGG16": Source("vgg16.tv_in1k", imagenet.TORCH_SCALING, _vgg16),
-    "ResNet50": Source("resnet50.a1_in1k", imagenet.TORCH_SCALING, _resnet50),
+    "ResNet50": Source("resnet50.tv_in1k", imagenet.TORCH_SCALING, _resnet50),
     "InceptionV3": Source(
         "inception_v3.tv_in1k", {"scale": 1 / 127.5, "offset": -1}, _inception_v3
     ),

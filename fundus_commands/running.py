@@ -17,13 +17,24 @@ COULD_NOT_RUN, SOME_REFUSED = 2, 3  # 2 is also the code for a wrong command lin
 
 @contextlib.contextmanager
 def running() -> Iterator[None]:
+    """Both of the following."""
+    with quiet(), one_line_errors():
+        yield
+
+
+@contextlib.contextmanager
+def one_line_errors() -> Iterator[None]:
     """Turn an error in the user's input or files into one line and an exit code."""
-    with contextlib.nullcontext() if os.environ.get("FUNDUS_VERBOSE") else _quiet():
-        try:
-            yield
-        except (InputError, OSError) as error:
-            say(f"Error: {error}")
-            raise typer.Exit(COULD_NOT_RUN) from None
+    try:
+        yield
+    except (InputError, OSError) as error:
+        say(f"Error: {error}")
+        raise typer.Exit(COULD_NOT_RUN) from None
+
+
+def quiet() -> contextlib.AbstractContextManager:
+    """Hide what the libraries print, unless FUNDUS_VERBOSE is set."""
+    return contextlib.nullcontext() if os.environ.get("FUNDUS_VERBOSE") else _quiet()
 
 
 @contextlib.contextmanager

@@ -1,16 +1,21 @@
-"""Running reproductions: the estimate first, then each experiment for each seed."""
+"""Running reproductions: all the training first, then each experiment's report."""
 
 import importlib
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
+from experiments.study import process
 from experiments.study.cost import estimate
 from experiments.study.data import read_downloads
 from experiments.study.report import write_reports
+from experiments.study.runs import starting_weights
 from experiments.study.scales import SCALES
+from experiments.study.schedule import train_all, unfinished
 from experiments.study.study import Study
-from fundus_tf.training.distribute import default_strategy
 from fundus_tf.utils.errors import InputError
 from fundus_tf.utils.run_folder import claimed
 
@@ -22,24 +27,45 @@ def reproduce(
     scale_name: str,
     seeds: int,
     changes: dict[str, Any],
+    only_estimate: bool,
 ) -> Iterator[str]:
-    """Gives the estimate, and then each experiment's Markdown as it is written to `out`."""
+    """Gives what there is to train, and then each experiment's Markdown as it is written."""
     if scale_name not in SCALES:
-        raise InputError(f"No scale {scale_name!r}. Use {' or '.join(SCALES)}.")
-    strategy, scale = default_strategy(), SCALES[scale_name].changed(**changes)
-    modules = {name: importlib.import_module(f"experiments.{name}") for name in names}
+        raise InputError(f"No scale {scale_name!r}. Use {', '.join(SCALES)}.")
+    if os.environ.get("TF_CONFIG"):
+        raise InputError("A study shares out whole runs, so unset TF_CONFIG on each machine.")
+    scale = SCALES[scale_name].changed(**changes)
+    modules = [importlib.import_module(f"experiments.{name}") for name in names]
     examples = read_downloads(data)
-    studies = [Study(scale, examples, out, seed, strategy) for seed in range(seeds)]
-    for module in modules.values():  # missing data should not show only after hours of training
+    studies = [Study(scale, examples, out, seed) for seed in range(seeds)]
+    for module in modules:  # missing data should not show only after hours of training
         for role in module.DATA:
             studies[0].selected(role)
-    # Each training run has a lock of its own, so experiments can run side by side.
-    with claimed(out, {"command": f"experiments at {scale.name} scale with {changes}"}, ()):
+    writing = FileLock(out / ".writing.lock")  # other commands may share the folder
+    settings = {name: value for name, value in changes.items() if name != "micro_batch_size"}
+    with (
+        writing,
+        claimed(out, {"command": f"experiments at {scale.name} scale with {settings}"}, ()),
+    ):
         pass
-    yield estimate(studies, (need for module in modules.values() for need in module.NEEDS))
 
+    needs = [need for module in modules for need in module.NEEDS]
+    waiting = [(study, run) for study in studies for run in unfinished(study, needs)]
+    yield f"To train: {len(waiting)} models." if waiting else "No model needs training."
+    if only_estimate:
+        yield from [estimate(waiting)] if waiting else []
+        return
+    train_all(studies, needs)
     about = f"Scale: {scale.name}" + "".join(f", {k} = {v}" for k, v in changes.items())
-    for name, module in modules.items():
-        title = (module.__doc__ or "").splitlines()[0].rstrip(".")
-        heading = f"# {title}\n\n{about}. Brackets hold 95% intervals."
-        yield write_reports([module.report(study) for study in studies], heading, out / name)
+    for name in names:
+        with writing:
+            text = process.in_own_process(_report, name, studies, about, out)
+        yield text
+
+
+def _report(name: str, studies: Sequence[Study], about: str, out: Path) -> str:
+    module = importlib.import_module(f"experiments.{name}")
+    title = (module.__doc__ or "").splitlines()[0].rstrip(".")
+    weights = starting_weights(studies[0].scale, module.NEEDS)
+    heading = f"# {title}\n\n{about}. Starting weights: {weights}. Brackets hold 95% intervals."
+    return write_reports([module.report(study) for study in studies], heading, weights, out / name)

@@ -1,78 +1,106 @@
-"""How long the training that an experiment still needs will take on this machine."""
+"""How long the runs that are still to train will take here, from a few real steps of each kind."""
 
 import functools
+import itertools
+import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
+import keras
 import numpy as np
 
+from experiments.study import process
 from experiments.study.data import Role
-from experiments.study.runs import MODELS, Run, candidates
+from experiments.study.gallery import spread
+from experiments.study.runs import Run
 from experiments.study.scales import Kind
 from experiments.study.study import Study
-from fundus_tf.datasets.examples import TRAIN
-from fundus_tf.training.precision import quick_convolutions
-from fundus_tf.workflows.train import MODEL
+from fundus_tf.datasets.cache import cached
+from fundus_tf.datasets.sampling import Split
+from fundus_tf.training.checkpoint import Checkpoint
+from fundus_tf.training.distribute import default_strategy
+from fundus_tf.training.loop import Trainer
+from fundus_tf.utils.progress import say
+from fundus_tf.workflows.train import announce
 
-# Training on an image, in forward passes of the model. CAMs and the CRF cost extra.
-_PASSES = {Kind.CAM: 7, Kind.RRM: 25}
-_USUAL_PASSES = 3.5
-_SAME_NETWORK = {  # in prediction, so one timing serves both kinds
-    Kind.SPARSER: Kind.EXPLAIN,
-    Kind.CAM: Kind.EXPLAIN,
-    Kind.CLASSIFIER: Kind.BLACK_BOX,
-    Kind.RRM: Kind.BLACK_BOX,
-}
-_SET_UP_SECONDS = 30  # building and tracing, per run
+_STEPS = 4  # of each stage; the first one traces the graph
 
 
-def estimate(studies: list[Study], needs: Iterable[Kind | Run]) -> str:
-    """From one timed forward pass of each network, with no credit for stopping early."""
-    wanted = list(needs)
-    waiting = [(study, run) for study in studies for run in _unfinished(study, wanted)]
-    if not waiting:
-        return "No model needs training."
-    first = studies[0]
+class Pace(NamedTuple):
+    """Seconds."""
+
+    steps: list[float]  # one step of each stage
+    validation: float  # one photograph
+    preparation: float  # one photograph
+    set_up: float = 0.0  # importing, building and tracing
+
+
+def estimate(waiting: Sequence[tuple[Study, Run]]) -> str:
+    """With no credit for stopping early, or for the epochs that an interrupted run has done."""
+    first = waiting[0][0]
 
     @functools.cache
-    def forward_seconds(run: Run) -> float:
-        recipe = run.recipe(first.scale)
-        model = MODELS[run.kind](**{**recipe.model, "weights": None})
-        images = np.zeros((recipe.batch_size, *model.input_shape[1:]), np.float32)
-        with quick_convolutions(model):  # traced with the precision of a training step
-            model.traced("scores")(images)
+    def pace_of(kind: Kind, backbone: str) -> Pace:
         started = time.perf_counter()
-        model.traced("scores")(images).numpy()
-        return (time.perf_counter() - started) / recipe.batch_size
+        pace = process.in_own_process(_timed, first, Run(kind, backbone))
+        return pace._replace(set_up=time.perf_counter() - started - _STEPS * sum(pace.steps))
 
-    @functools.cache
-    def photographs(role: Role) -> int:
-        count = sum(example.split in ("", TRAIN) for example in first.selected(role))
-        return round(count * (0.64 if role == Role.MESSIDOR else 0.9))
-
-    images = seconds = 0.0
+    sizes = functools.cache(first.sizes)
+    images, seconds, preparing = 0, 0.0, dict[Role, float]()
     for study, run in waiting:
-        size, stages = photographs(run.role), run.recipe(study.scale).stages
-        count = sum(stage.epochs * min(size, stage.epoch_size or size) for stage in stages)
-        timed = Run(_SAME_NETWORK.get(run.kind, run.kind), run.backbone)
-        seconds += count * _PASSES.get(run.kind, _USUAL_PASSES) * forward_seconds(timed)
-        images += count
-    hours = (seconds + _SET_UP_SECONDS * len(waiting)) / 3600
+        pace = pace_of(Kind.EXPLAIN if run.kind == Kind.SPARSER else run.kind, run.backbone)
+        recipe, (train, validation) = run.recipe(study.scale), sizes(run.role)
+        seconds += pace.set_up + validation * pace.validation
+        for stage, step_seconds in zip(recipe.stages, pace.steps, strict=True):
+            steps, monitored = (
+                stage.steps(train, recipe.batch_size),
+                stage.monitored(range(validation)),
+            )
+            seconds += stage.epochs * (steps * step_seconds + len(monitored) * pace.validation)
+            images += stage.epochs * steps * recipe.batch_size
+        if not first.split_file(run.role).exists():
+            preparing[run.role] = len(first.selected(run.role)) * pace.preparation
+    hours = (seconds + sum(preparing.values())) / 3600
     return (
-        f"To train: {len(waiting)} models on at most {images:,.0f} images, which takes roughly "
-        f"{f'{hours:,.1f} hours' if hours > 2 else f'{60 * hours:.0f} minutes'} here."
+        f"They learn from at most {images:,} images, which takes about "
+        f"{f'{hours:,.1f} hours' if hours > 3 else f'{60 * hours:.0f} minutes'} here."
     )
 
 
-def _unfinished(study: Study, needs: list[Kind | Run]) -> list[Run]:
-    runs = []
-    for need in needs:
-        if isinstance(need, Run):
-            runs.append(need)
-        elif need == Kind.SPARSER:  # its setting is not known until the search is done
-            done = any(study.folder.glob(f"{need.name.lower()}-*/{MODEL}"))
-            runs += [] if done else candidates(study.scale, need)[:1]
-        elif study.can_train(need):
-            runs += candidates(study.scale, need)
-    runs += [parent for run in runs if (parent := run.parent(study.scale))]
-    return [run for run in dict.fromkeys(runs) if not (study.folder / run.folder / MODEL).exists()]
+def _timed(study: Study, run: Run) -> Pace:
+    say(f"Timing {run.title}.")
+    recipe, strategy = run.recipe(study.scale), default_strategy()
+    announce(recipe, strategy)
+    with strategy.scope():
+        model = run.untrained(study.scale)
+    count = _STEPS * recipe.batch_size
+    stages = (replace(stage, epochs=1, epoch_size=count, patience=None) for stage in recipe.stages)
+    # With no patient named, each is an eye of its own, even if there are so few that they repeat.
+    sample = itertools.cycle(spread(study.selected(run.role), count))
+    examples = [replace(next(sample), patient="", eye="") for _ in range(count)]
+    ends: list[list[float]] = []
+    clock = keras.callbacks.LambdaCallback(
+        on_epoch_begin=lambda epoch, logs: ends.append([]),
+        on_train_batch_end=lambda batch, logs: ends[-1].append(time.perf_counter()),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        preparation = replace(model.preparation, refuses=False)
+        preparation.read(examples[0].path)  # traces it
+        started = time.perf_counter()
+        entries = cached([example.path for example in examples], preparation, Path(folder))
+        prepared = (time.perf_counter() - started) / len(examples)
+
+        split = Split(list(zip(examples, entries, strict=True)), model.settings.labels)
+        trainer = Trainer(
+            model, replace(recipe, stages=tuple(stages)), split, split, strategy, 0, [clock]
+        )
+        list(trainer.run(Checkpoint()))
+        predict = trainer.predictor()
+        predict(split, [0])
+        started = time.perf_counter()
+        predict(split, range(count))
+        validated = (time.perf_counter() - started) / count
+    return Pace([float(np.diff(times).mean()) for times in ends], validated, prepared)

@@ -1,6 +1,7 @@
 """Which of the user's photographs play each of the papers' data sets."""
 
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -11,11 +12,13 @@ import numpy as np
 from fundus_tf.datasets.examples import TEST, VALIDATION, Dataset, Example
 from fundus_tf.datasets.layouts import read_data
 from fundus_tf.images.prepare import Preparation
-from fundus_tf.labels.labels import Labels
+from fundus_tf.labels.labels import ICDR_LABELS, UNKNOWN, Labels
 from fundus_tf.training.data import TrainingData, prepare_data
 from fundus_tf.utils.errors import InputError
 
-_PUBLIC_FOLDER = re.compile("idrid|odir|eyepacs|deepdr|messidor|e.?oph?tha", re.IGNORECASE)
+_PUBLIC_FOLDER = re.compile(
+    "idrid|odir|eyepacs|aptos|mexico|deepdr|messidor|e.?oph?tha", re.IGNORECASE
+)
 
 
 class Role(StrEnum):
@@ -37,22 +40,24 @@ class MissingData(InputError):
 
 @dataclass(frozen=True)
 class Selection:
-    source: str
-    description: str
+    sources: tuple[str, ...]  # those of them that are given
+    description: str  # {} stands for the sources that were found
     split: str = ""  # all of them, if empty
     masks: str = ""  # a pattern of names, to take photographs with masks
     per_grade: tuple[int, ...] = ()  # a sample of at most so many
+    held_out: float = 0.0  # a share of the patients to make a test set of, the same in any study
 
     def of(self, examples: Sequence[Example]) -> list[Example]:
+        sources = [source.lower() for source in self.sources]
         chosen = [
             e
-            for e in examples
-            if e.source.lower() == self.source.lower()
+            for e in map(self._marked, examples)
+            if e.source.lower() in sources
             and self.split in ("", e.split)
             and (e.masks and re.search(self.masks, e.path.stem) if self.masks else e.labels)
         ]
         if not chosen:
-            raise MissingData(f"No {self.source} in --data ({self.description}).")
+            raise MissingData(f"No {' or '.join(self.sources)} in --data.")
         if not self.per_grade:
             return chosen
         order = np.random.default_rng(0).permutation(len(chosen))
@@ -60,9 +65,14 @@ class Selection:
         kept = [order[grades == grade][:count] for grade, count in enumerate(self.per_grade)]
         return [chosen[index] for index in np.sort(np.concatenate(kept))]
 
+    def _marked(self, example: Example) -> Example:
+        lot = zlib.crc32((example.patient or example.path.stem).encode()) / 2**32
+        return replace(example, split=TEST) if lot < self.held_out else example
+
 
 def grade_of(example: Example) -> int:
-    return sum(example.labels.values())
+    steps = [example.labels.get(name, UNKNOWN) for name in ICDR_LABELS]
+    return UNKNOWN if UNKNOWN in steps else sum(steps)
 
 
 def read_downloads(folders: Sequence[Path]) -> list[Example]:

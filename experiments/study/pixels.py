@@ -20,6 +20,7 @@ from fundus_tf.images.prepare import Preparation
 from fundus_tf.metrics.curves import Counts
 from fundus_tf.metrics.image_level import with_intervals
 from fundus_tf.metrics.pixel_level import COMBINED, Histograms, histograms
+from fundus_tf.models.base import LesionModel
 from fundus_tf.report.pictures import field_view
 from fundus_tf.utils.parallel import prefetched
 from fundus_tf.utils.progress import track
@@ -67,10 +68,11 @@ def unrun_methods(study: Study, columns: Sequence[str]) -> list[Row]:
 
 def mapper(study: Study, run: Run | None) -> Callable[[np.ndarray], np.ndarray]:
     """From a prepared image to its maps, the background first."""
-    if run is None:
-        return contrast_maps
-    maps = study.model(run).traced("lesion_maps")
-    return lambda image: maps(image[None].astype(np.float32)).numpy()[0]
+    return functools.partial(maps_of, study.model(run)) if run else contrast_maps
+
+
+def maps_of(model: LesionModel, image: np.ndarray) -> np.ndarray:
+    return model.traced("lesion_maps")(image[None].astype(np.float32)).numpy()[0]
 
 
 @functools.cache

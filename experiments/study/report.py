@@ -35,14 +35,14 @@ def not_run(columns: Sequence[str]) -> dict[str, str]:
     return dict.fromkeys(columns, "not run")
 
 
-def write_reports(reports: Sequence[Report], heading: str, stem: Path) -> str:
+def write_reports(reports: Sequence[Report], heading: str, weights: str, stem: Path) -> str:
     """One report per seed. Returns the Markdown."""
     table = pd.DataFrame(
         [{"seed": seed, **cell} for seed, report in enumerate(reports) for cell in _cells(report)],
         columns=_COLUMNS,
         dtype=object,
     ).astype(dict.fromkeys(("value", "low", "high"), float))
-    write_table(stem.with_suffix(".csv"), table)
+    write_table(stem.with_suffix(".csv"), table.assign(weights=weights))
     parts = [heading]
     for seed, report in enumerate(reports):
         picture = stem.with_name(f"{stem.name}{f'-seed-{seed}' if seed else ''}.png")

@@ -1,6 +1,7 @@
 """The training runs that each kind of model needs."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from experiments.baselines.black_box import BlackBox
@@ -11,6 +12,9 @@ from experiments.study.scales import Kind, Scale
 from explain_tf import ExplAIn
 from eyewes_tf import EyeWeS
 from eyewes_tf.cuts import FULL
+from eyewes_tf.timm_weights import SOURCES
+from fundus_tf.backbones.imagenet import efficientnet_repository
+from fundus_tf.labels.labels import DR_LABELS, ICDR_LABELS, Labels
 from fundus_tf.training.recipe import Recipe
 from fundus_tf.workflows.grader import Grader
 
@@ -39,6 +43,10 @@ class Run(NamedTuple):
         return Role.MESSIDOR if MODELS[self.kind] is EyeWeS else Role.TRAINING
 
     @property
+    def labels(self) -> Labels:
+        return Labels(DR_LABELS if self.role == Role.MESSIDOR else ICDR_LABELS)
+
+    @property
     def title(self) -> str:
         """As in the papers' tables."""
         if self.role == Role.MESSIDOR:
@@ -64,6 +72,25 @@ class Run(NamedTuple):
             return recipe.changed(gamma=GAMMA_FACTOR * recipe.model.get("gamma", 0.1))
         return recipe.changed(cut=FULL) if self.kind == Kind.FULL else recipe
 
+    def untrained(self, scale: Scale) -> Grader:
+        return MODELS[self.kind](image_labels=self.labels, **self.recipe(scale).model)
+
+    def starting_weights(self, scale: Scale) -> str:
+        weights, is_eyewes = (
+            self.recipe(scale).model.get("weights", "imagenet"),
+            self.role == Role.MESSIDOR,
+        )
+        if weights == "original":
+            return (
+                f"the paper's, {'Keras applications' if is_eyewes else 'AutoAugment'} on ImageNet"
+            )
+        if weights is None:
+            return "random"
+        name = EYEWES_BACKBONES.get(self.backbone, "")
+        return (
+            f"timm/{SOURCES[name].repository if name else efficientnet_repository(self.backbone)}"
+        )
+
 
 EYEWES_CHOICE = Run(Kind.CUT, "inception_v3")  # the model of the paper's figures
 
@@ -79,3 +106,9 @@ def candidates(scale: Scale, kind: Kind) -> list[Run]:
         Run(kind, backbone, setting, repeat)
         for setting, backbone, repeat in itertools.product(grid, scale.backbones, repeats)
     ]
+
+
+def starting_weights(scale: Scale, needs: Sequence[Kind | Run]) -> str:
+    """Of all the runs that an experiment needs."""
+    runs = (run for n in needs for run in ([n] if isinstance(n, Run) else candidates(scale, n)))
+    return ", ".join(dict.fromkeys(run.starting_weights(scale) for run in runs)) or "none"

@@ -1,16 +1,15 @@
 """One seed's splits, trained models and scores. All are kept on disk, shared and resumed."""
 
-import functools
 import json
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import mean
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 import explain_tf
 from experiments.baselines import crf
@@ -18,13 +17,13 @@ from experiments.baselines.black_box import BlackBox
 from experiments.study.data import Role, split_up
 from experiments.study.runs import MODELS, Run, candidates
 from experiments.study.scales import Kind, Scale
+from experiments.study.snapshots import Snapshots
 from explain_tf.colours import fix_colours
 from fundus_tf.datasets.cache import cached
-from fundus_tf.datasets.examples import TEST, Dataset, Example
+from fundus_tf.datasets.examples import TEST, TRAIN, VALIDATION, Dataset, Example
 from fundus_tf.datasets.eyes import EyeScores
 from fundus_tf.images.prepare import Preparation
 from fundus_tf.inference.predictor import Predictor, each_photograph
-from fundus_tf.labels.labels import DR_LABELS, ICDR_LABELS, Labels
 from fundus_tf.training.data import TrainingData
 from fundus_tf.utils.errors import InputError, Status
 from fundus_tf.utils.progress import say
@@ -36,25 +35,33 @@ from fundus_tf.workflows.train import MODEL, run_training
 _MESSIDOR_SHARES = (0.2, 0.2)  # 768, 192 and 240 of 1,200
 
 
+@dataclass(eq=False)
 class Study:
-    def __init__(
-        self,
-        scale: Scale,
-        examples: Sequence[Example],
-        out: Path,
-        seed: int,
-        strategy: tf.distribute.Strategy | None = None,
-    ) -> None:
-        self.scale, self.examples, self.seed, self.strategy = scale, examples, seed, strategy
-        self.cache, self.folder = out / "cache", out / f"seed-{seed}"
-        self.model = functools.lru_cache(2)(self._trained)
-        self._split = functools.cache(self._split_up)
+    scale: Scale
+    examples: Sequence[Example]
+    out: Path
+    seed: int
+    _splits: dict[Role, TrainingData] = field(default_factory=dict)
+    _last_opened: dict[Run, Grader] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        return self.out / f"seed-{self.seed}"
+
+    @property
+    def cache(self) -> Path:
+        return self.out / "cache"
 
     def selected(self, role: Role) -> list[Example]:
         return self.scale.data[role].of(self.examples)
 
     def described(self, role: Role) -> str:
-        return f"{self.scale.data[role].description} (n = {len(self.selected(role)):,})"
+        """With n. That of the training set leaves out the held-out and refused photographs."""
+        examples = self.selected(role)
+        if role == Role.TRAINING:
+            examples = self.split(role, TRAIN) + self.split(role, VALIDATION)
+        sources = ", ".join(dict.fromkeys(example.source for example in examples))
+        return f"{self.scale.data[role].description.format(sources)} (n = {len(examples):,})"
 
     def split(self, role: Role, name: str) -> list[Example]:
         """Part of a set that is trained on."""
@@ -76,9 +83,10 @@ class Study:
             return self.best(Kind.EXPLAIN)._replace(kind=kind)
         return max((run for run in self.members(kind) if not run.repeat), key=self._validation_auc)
 
-    def scores(self, run: Run, examples: Sequence[Example]) -> EyeScores:
+    def scores(self, run: Run | Grader, examples: Sequence[Example]) -> EyeScores:
         """Of every photograph, however poor: the papers refused none."""
-        model, paths = self.model(run), [example.path for example in examples]
+        model = self.model(run) if isinstance(run, Run) else run
+        paths = [example.path for example in examples]
         entries = cached(paths, replace(model.preparation, refuses=False), self.cache)
         for path, entry in zip(paths, entries, strict=True):
             if entry.status != Status.OK:
@@ -91,50 +99,81 @@ class Study:
                 np.save(partial, np.array([probabilities for _, probabilities in found]))
         return EyeScores.of(examples, np.load(file), model.settings.labels)
 
-    def _split_up(self, role: Role) -> TrainingData:
-        is_eyewes = role == Role.MESSIDOR
-        recipe = self.scale.recipe(Kind.CUT if is_eyewes else Kind.EXPLAIN)
-        preparation = Preparation(
-            recipe.model.get("preparation", "fundus"), recipe.model.get("image_size", 448)
-        )
-        labels = Labels(DR_LABELS if is_eyewes else ICDR_LABELS)
-        shares = _MESSIDOR_SHARES if is_eyewes else (0, recipe.validation_share)
-        data = split_up(self.selected(role), labels, preparation, self.cache, shares, self.seed)
-        write_table(self.folder / f"{'eyewes' if is_eyewes else 'explain'}-split.csv", data.table())
-        return data
+    def is_trained(self, run: Run) -> bool:
+        return (self.folder / run.folder / MODEL).exists()
 
-    def _trained(self, run: Run) -> Grader:
-        folder, recipe, data = (
-            self.folder / run.folder,
-            run.recipe(self.scale),
-            self._split(run.role),
-        )
-        data = replace(data, members=[member for member in data.members if member[0].split != TEST])
-        if (folder / MODEL).exists():
+    def model(self, run: Run) -> Grader:
+        """Of a finished run, which must have had this study's recipe and data."""
+        if run not in self._last_opened:
+            folder, recipe, data = (
+                self.folder / run.folder,
+                run.recipe(self.scale),
+                self._learnt(run),
+            )
             check_same_run(folder, {"recipe": recipe.describe(), "data": data.identity()}, [MODEL])
-            return keras.saving.load_model(folder / MODEL)
-        start = (parent := run.parent(self.scale)) and self.model(parent)
+            self._last_opened = {run: keras.saving.load_model(folder / MODEL)}
+        return self._last_opened[run]
+
+    def train(self, run: Run) -> None:
+        """Start or resume a run whose parent is trained."""
+        folder, parent = self.folder / run.folder, run.parent(self.scale)
+        say(f"Training {run.title} in {folder}.")
 
         def build() -> Grader:
-            model = MODELS[run.kind](image_labels=data.labels, **recipe.model)
-            for part in BlackBox.part_names if start else ():
+            model = run.untrained(self.scale)
+            for part in BlackBox.part_names if parent else ():
                 getattr(model, part).set_weights(getattr(start, part).get_weights())
             return model
 
-        say(f"Training {run.title} in {folder}.")
+        start = parent and self.model(parent)
         has_colours = issubclass(MODELS[run.kind], explain_tf.ExplAIn)
-        return run_training(
+        run_training(
             build,
-            Dataset([example for example, _ in data.members]),
+            Dataset([example for example, _ in self._learnt(run).members]),
             folder,
-            recipe,
+            run.recipe(self.scale),
             finish=fix_colours if has_colours else lambda *_: None,
             seed=1000 * self.seed + run.repeat,
             cache=self.cache,
-            strategy=self.strategy,
+            callbacks=[Snapshots(folder)] if self.scale.keeps_epochs else [],
         )
 
+    def sizes(self, role: Role) -> tuple[int, int]:
+        """About how many photographs will be trained on, and how many validate."""
+        test, validation = self._shares(role)
+        rest = (1 - test) * sum(example.split != TEST for example in self.selected(role))
+        return math.ceil(rest * (1 - validation)), math.ceil(rest * validation)
+
+    def split_file(self, role: Role) -> Path:
+        return self.folder / f"{'eyewes' if role == Role.MESSIDOR else 'explain'}-split.csv"
+
+    def _shares(self, role: Role) -> tuple[float, float]:
+        if role == Role.MESSIDOR:
+            return _MESSIDOR_SHARES
+        return 0, self.scale.recipe(Kind.EXPLAIN).validation_share
+
+    def _split(self, role: Role) -> TrainingData:
+        if role not in self._splits:
+            run = candidates(self.scale, Kind.CUT if role == Role.MESSIDOR else Kind.EXPLAIN)[0]
+            model = run.recipe(self.scale).model
+            preparation = Preparation(
+                model.get("preparation", "fundus"), model.get("image_size", 448)
+            )
+            self._splits[role] = split_up(
+                self.selected(role),
+                run.labels,
+                preparation,
+                self.cache,
+                self._shares(role),
+                self.seed,
+            )
+            write_table(self.split_file(role), self._splits[role].table())
+        return self._splits[role]
+
+    def _learnt(self, run: Run) -> TrainingData:
+        data = self._split(run.role)
+        return replace(data, members=[member for member in data.members if member[0].split != TEST])
+
     def _validation_auc(self, run: Run) -> float:
-        if not (file := self.folder / run.folder / "validation.json").exists():
-            self.model(run)
-        return json.loads(file.read_text())["mean_auc"] or 0.0
+        summary = json.loads((self.folder / run.folder / "validation.json").read_text())
+        return summary["mean_auc"] or 0.0

@@ -1,6 +1,7 @@
-"""ImageNet weights from timm's repositories on huggingface.co, loaded without PyTorch."""
+"""ImageNet weights: timm's from huggingface.co, loaded without PyTorch, or a library's own."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 
 import keras
 import numpy as np
@@ -26,6 +27,20 @@ def download(name: str) -> Tensors:
         raise InputError(
             f"Could not download timm/{name} from huggingface.co. Check the connection, or pass "
             'weights="original" for the library\'s own ImageNet weights, or weights=None.'
+        ) from error
+
+
+@contextlib.contextmanager
+def library_download() -> Iterator[None]:
+    """Around the building of a network with its library's own weights."""
+    try:
+        yield
+    except Exception as error:  # Keras raises the bare class
+        if not str(error).startswith("URL fetch failure"):
+            raise
+        raise InputError(
+            f"{error}. Check the connection, or pass --set weights=imagenet for newer weights "
+            "from huggingface.co."
         ) from error
 
 

@@ -129,6 +129,9 @@ def _bytes(image: tf.Tensor) -> tf.Tensor:
 
 @functools.cache
 def _traced(preparation: Preparation) -> Callable[[tf.Tensor], Prepared]:
-    with tf.device("CPU"):
-        graph = tf.function(preparation.__call__, autograph=False)
-        return graph.get_concrete_function(tf.TensorSpec([None, None, 3], tf.uint8))
+    def on_cpu(pixels: tf.Tensor) -> Prepared:
+        with tf.device("CPU:0"):  # a GPU would round otherwise, and is busy with the network
+            return preparation(pixels)
+
+    graph = tf.function(on_cpu, autograph=False)
+    return graph.get_concrete_function(tf.TensorSpec([None, None, 3], tf.uint8))

@@ -50,14 +50,22 @@ class Trainable(keras.Model):
 
     def train_step(self, data: Any) -> dict[str, Tensor]:
         """One step on a batch of images, targets and perhaps sample weights."""
+        gradients, logs = self.gradients(data)
+        self.descend(gradients)
+        return logs
+
+    def gradients(self, data: Any) -> tuple[dict[int, Tensor], dict[str, Tensor]]:
+        """One batch's, by their place in `trainable_weights`, and the logs so far."""
         with tf.GradientTape() as tape:
             batch, loss = self._forward(data, training=True)
             loss = self.optimizer.scale_loss(loss)
-        pairs = zip(
-            tape.gradient(loss, self.trainable_weights), self.trainable_weights, strict=True
-        )
-        self.optimizer.apply_gradients([pair for pair in pairs if pair[0] is not None])
-        return self._logs(batch)
+        found = enumerate(tape.gradient(loss, self.trainable_weights))
+        return {n: gradient for n, gradient in found if gradient is not None}, self._logs(batch)
+
+    def descend(self, gradients: dict[int, Tensor]) -> None:
+        """Take the optimizer's step."""
+        weights = self.trainable_weights
+        self.optimizer.apply_gradients([(found, weights[n]) for n, found in gradients.items()])
 
     def test_step(self, data: Any) -> dict[str, Tensor]:
         """The losses and metrics of one batch."""

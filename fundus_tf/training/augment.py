@@ -17,7 +17,7 @@ class Augmentation:
     translation: float = 0.15
     scale: tuple[float, float] = (0.8, 1.2)
     vertical_flip: bool = False
-    noise: float = 0.05  # standard deviation, as a share of the intensity range
+    noise: float = 0.05  # the greatest standard deviation, as a share of the intensity range
     contrast: tuple[float, float] = (0.75, 1.25)
     channel_contrast: float = 0.0  # how far the colours' contrasts differ, as between cameras
     defocus: float = 0.0  # the share of images that are as blurred as the quality check allows
@@ -66,8 +66,8 @@ class Augmentation:
         ]
         if self.vertical_flip:
             steps.append(iaa.Flipud(0.5, seed=random))
-        if self.noise:
-            steps.append(iaa.AdditiveGaussianNoise(scale=self.noise * 255, seed=random))
+        if self.noise:  # a network that has only seen noisy images fails on clean ones
+            steps.append(iaa.AdditiveGaussianNoise(scale=(0, self.noise * 255), seed=random))
         if self.contrast != (1, 1):
             steps.append(iaa.LinearContrast(self.contrast, seed=random))
         if self.channel_contrast:

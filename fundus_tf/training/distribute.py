@@ -26,6 +26,11 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
     return strategy.cluster_resolver is None or strategy.extended.should_checkpoint
 
 
+def on_replicas(strategy: tf.distribute.Strategy, function: Callable) -> Callable:
+    """`function` as one graph that every replica runs on its share of the arguments."""
+    return tf.function(lambda *values: strategy.run(function, values), autograph=False)
+
+
 def distributed_batches(
     strategy: tf.distribute.Strategy,
     items: Sequence[Any],

@@ -1,6 +1,5 @@
 """What an epoch trains on: which photographs, changed how, and in what order."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -59,8 +58,7 @@ class Feed:
     def steps(self) -> int:
         """In one epoch."""
         assert self.stage
-        eyes = min(len(self.split.eyes), self.stage.epoch_size or math.inf)
-        return math.ceil(eyes * (1 + self.painted) / self.batch_size)
+        return self.stage.steps(len(self.split.eyes), self.batch_size)
 
     def epoch(self, random: np.random.Generator, predict: Predict | None = None) -> list[Item]:
         """Whole batches, with the painted images spread evenly among the real ones.

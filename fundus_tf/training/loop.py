@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import keras
 import numpy as np
@@ -16,16 +16,14 @@ from fundus_tf.metrics.image_level import cross_entropy, mean_auc
 from fundus_tf.models.base import LesionModel
 from fundus_tf.models.objective import Objective
 from fundus_tf.training.checkpoint import Checkpoint, restore, values_of
-from fundus_tf.training.distribute import distributed_batches
+from fundus_tf.training.distribute import distributed_batches, on_replicas
 from fundus_tf.training.feed import Feed, Predict
-from fundus_tf.training.precision import quick_convolutions
 from fundus_tf.training.recipe import Recipe
 from fundus_tf.training.stage import Stage
+from fundus_tf.training.step import accumulating_step
 from fundus_tf.training.teacher import Teacher
 from fundus_tf.utils.errors import InputError
 from fundus_tf.utils.progress import say, track
-
-_MONITORED = 8  # a stage of short epochs checks one validation eye for this many that it trains on
 
 
 class Diverged(InputError):
@@ -44,6 +42,11 @@ class Trainer:
     seed: int
     callbacks: Sequence[keras.callbacks.Callback] = ()
 
+    @property
+    def micro_batch_size(self) -> int:
+        """Over all devices."""
+        return self.recipe.batch_size // self.recipe.parts(self.strategy.num_replicas_in_sync)
+
     def run(self, state: Checkpoint) -> Iterator[Checkpoint]:
         """Carry on from `state`, and give the new one after each epoch."""
         if state.model:
@@ -61,10 +64,13 @@ class Trainer:
 
     def predictor(self, objective: Objective | None = None) -> Predict:
         """What gives the probabilities that `objective` trains, or else the model's own."""
-        model, size = self.model, self.recipe.batch_size
+        model, size = self.model, self.micro_batch_size
         objective = objective or Objective(model.default_losses, model.parts)
-        forward = self._on_replicas(
-            lambda x: tf.sigmoid(model.losses_class(model, objective, tf.cast(x, "float32")).logits)
+        forward = on_replicas(
+            self.strategy,
+            lambda x: tf.sigmoid(
+                model.losses_class(model, objective, tf.cast(x, "float32")).logits
+            ),
         )
 
         def predict(split: Split, indices: Sequence[int]) -> np.ndarray:
@@ -97,7 +103,7 @@ class Trainer:
             model.optimizer.build(model.trainable_variables)
         if state.optimizer:
             restore(model.optimizer.variables, state.optimizer)
-        step = self._on_replicas(quick_convolutions(model)(model.train_step))
+        step = accumulating_step(model, self.strategy, size // self.micro_batch_size)
         predict = self.predictor(model.objective)
         while True:
             started = time.perf_counter()
@@ -106,8 +112,8 @@ class Trainer:
             items = feed.epoch(
                 np.random.default_rng([self.seed, state.stage, state.epoch]), predict
             )
-            batches = distributed_batches(self.strategy, items, feed.batch, size)
-            logs = self._train_epoch(track(batches, title, feed.steps), step, hooks, title)
+            batches = distributed_batches(self.strategy, items, feed.batch, self.micro_batch_size)
+            logs = self._train_epoch(partial(step, batches), feed.steps, hooks, title)
             logs |= self._validate(stage, predict)
             logs["seconds"] = time.perf_counter() - started
             say(f"{title}: " + ", ".join(f"{k} {v:.4g}" for k, v in logs.items()))
@@ -118,32 +124,25 @@ class Trainer:
 
     def _train_epoch(
         self,
-        batches: Iterable[Any],
-        step: Callable,
+        step: Callable[[], float],
+        steps: int,
         hooks: keras.callbacks.CallbackList,
         title: str,
     ) -> dict[str, float]:
         self.model.reset_metrics()
-        for number, batch in enumerate(batches):
+        for number in track(range(steps), title, steps):
             hooks.on_train_batch_begin(number)
-            loss = self.strategy.reduce("MEAN", step(batch)["loss"], axis=None)
-            if not np.isfinite(loss):
+            if not np.isfinite(loss := step()):
                 raise Diverged(f"The loss stopped being finite in {title}.")
-            hooks.on_train_batch_end(number, {"loss": float(loss)})
+            hooks.on_train_batch_end(number, {"loss": loss})
             if self.model.stop_training:
                 break
         if not all(np.isfinite(weight).all() for weight in self.model.get_weights()):
             raise Diverged(f"The weights stopped being finite in {title}.")
         return {name: float(value) for name, value in self.model.get_metrics_result().items()}
 
-    def _on_replicas(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        return tf.function(lambda batch: self.strategy.run(function, (batch,)), autograph=False)
-
     def _validate(self, stage: Stage, predict: Predict) -> dict[str, float]:
-        eyes = self.validation.eyes
-        # With no epoch to choose, a sample is enough to draw the curve.
-        if stage.patience is None and stage.epoch_size:
-            eyes = eyes[:: math.ceil(len(eyes) * _MONITORED / stage.epoch_size)]
+        eyes = stage.monitored(self.validation.eyes)
         probabilities = predict(self.validation, [index for eye in eyes for index in eye])
         truth, found = (worst_per_eye(v, eyes) for v in (self.validation.targets, probabilities))
         if not np.isfinite(found).all():

@@ -11,7 +11,8 @@ from fundus_tf.training.augment import Augmentation
 from fundus_tf.training.stage import Stage
 from fundus_tf.utils.errors import InputError
 
-OPTIONS = ("epochs", "batch_size", "source_weights")  # what `changed` takes beside the model's
+# What `changed` takes beside the model's arguments.
+OPTIONS = ("epochs", "batch_size", "micro_batch_size", "source_weights")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ class Recipe:
         calibrate: fit the probabilities to the validation eyes at the end.
         without_painting: the stages to run instead where lesions can't be painted.
         source_weights: by a source's name, how much its eyes count beside the usual 1.
+        micro_batch_size: the most images that a device takes at once. A larger batch's gradient
+            is added up from parts, and batch norm sees one part at a time.
+        needs_gpu: whether to warn if there is none.
     """
 
     model: Mapping[str, Any]
@@ -39,11 +43,15 @@ class Recipe:
     calibrate: bool = False
     without_painting: tuple[Stage, ...] = ()
     source_weights: Mapping[str, float] = field(default_factory=dict)
+    # These suit a machine, and may change when a run resumes.
+    micro_batch_size: int | None = field(default=None, compare=False)
+    needs_gpu: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         counts = [self.batch_size, *(stage.epochs for stage in self.stages)]
+        counts += [] if self.micro_batch_size is None else [self.micro_batch_size]
         if not all(isinstance(count, int) and count >= 1 for count in counts):
-            raise InputError("The batch size and the number of epochs are whole numbers from 1.")
+            raise InputError("Batch sizes and the number of epochs are whole numbers from 1.")
         if not isinstance(self.source_weights, Mapping) or not all(
             isinstance(weight, int | float) and weight > 0
             for weight in self.source_weights.values()
@@ -57,6 +65,14 @@ class Recipe:
         for name in ("stages", "without_painting") if epochs is not None else ():
             own[name] = tuple(replace(stage, epochs=epochs) for stage in getattr(self, name))
         return replace(self, model={**self.model, **changes}, **own)
+
+    def parts(self, devices: int) -> int:
+        """The fewest equal micro-batches that a batch can come in."""
+        share, rest = divmod(self.batch_size, devices)
+        if rest:
+            raise InputError(f"The batch size must be a multiple of {devices}.")
+        most = self.micro_batch_size or share
+        return next(n for n in range(1, share + 1) if share % n == 0 and share // n <= most)
 
     def unpainted(self) -> Self:
         """The recipe for a model or data that painted lesions don't suit."""
@@ -76,7 +92,8 @@ class Recipe:
 
         def value(item: Any) -> Any:
             if dataclasses.is_dataclass(item):
-                return value(vars(item))
+                fields = (each.name for each in dataclasses.fields(item) if each.compare)
+                return {name: value(getattr(item, name)) for name in fields}
             if isinstance(item, Mapping):
                 return {key: value(part) for key, part in item.items()}
             if isinstance(item, tuple | list):

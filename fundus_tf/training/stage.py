@@ -1,7 +1,8 @@
 """A stage is plain data: the parts that train, the losses that count, and for how long."""
 
+import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +30,7 @@ LAYER_KINDS: dict[str, Callable[[keras.Layer], Any]] = {
 }
 FOR_A_CPU = tuple(LAYER_KINDS)  # what to freeze in a pretrained network for a short run
 _WARM_UP = 0.05  # of a stage's steps
+_MONITORED = 8  # a stage of short epochs checks one validation eye for this many that it trains on
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,16 @@ class Stage:
     rate_factors: Mapping[str, float] = field(default_factory=dict)
     painted: float = 0.0
     self_taught: bool = False
+
+    def steps(self, eyes: int, batch_size: int) -> int:
+        """In one epoch, given so many eyes to train on."""
+        return math.ceil(min(eyes, self.epoch_size or eyes) * (1 + self.painted) / batch_size)
+
+    def monitored(self, eyes: Sequence[Any]) -> Sequence[Any]:
+        """The validation eyes of each epoch. With no epoch to choose, a sample draws the curve."""
+        if self.patience is None and self.epoch_size:
+            return eyes[:: math.ceil(len(eyes) * _MONITORED / self.epoch_size)]
+        return eyes
 
     def apply(self, model: Trainable) -> None:
         """Set what trains in `model` and what it minimises, whatever came before. Then compile."""

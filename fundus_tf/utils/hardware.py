@@ -6,10 +6,25 @@ from types import ModuleType
 
 import tensorflow as tf
 
+from fundus_tf.utils.parallel import CORES
+
+
+def has_gpu() -> bool:
+    """Whether TensorFlow can use one."""
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
+def device_name() -> str:
+    """Of the device that TensorFlow puts a network on."""
+    if not has_gpu():
+        return f"CPU, {CORES} core{'s' * (CORES > 1)}"
+    details = tf.config.experimental.get_device_details(tf.config.get_visible_devices("GPU")[0])
+    return f"GPU, {details.get('device_name', 'unnamed')}"
+
 
 def openvino() -> ModuleType | None:
     """None where there is a GPU, which is faster, and off x86-64, where it is not installed."""
-    if tf.config.list_logical_devices("GPU") or not importlib.util.find_spec("openvino"):
+    if has_gpu() or not importlib.util.find_spec("openvino"):
         return None
     # It reports its import and each conversion to its maker unless told not to.
     os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"

@@ -24,6 +24,7 @@ from fundus_tf.training.loop import Diverged, Trainer
 from fundus_tf.training.recipe import Recipe
 from fundus_tf.training.tuning import calibrate, set_cutoffs
 from fundus_tf.utils.errors import InputError
+from fundus_tf.utils.hardware import device_name, has_gpu
 from fundus_tf.utils.progress import say
 from fundus_tf.utils.run_folder import check_same_run, claimed
 from fundus_tf.utils.writing import atomic, write_json, write_table
@@ -48,8 +49,7 @@ def run_training(
 ) -> LesionModel:
     """Train the model that `build` gives, and let `finish` complete it before it is saved."""
     strategy = strategy or default_strategy()  # before any other use of TensorFlow
-    if recipe.batch_size % strategy.num_replicas_in_sync:
-        raise InputError(f"The batch size must be a multiple of {strategy.num_replicas_in_sync}.")
+    announce(recipe, strategy)
     keras.utils.set_random_seed(seed)
     with strategy.scope():
         model = build()
@@ -103,6 +103,11 @@ def run_training(
                 if chief:
                     state.save(out / CHECKPOINT)
                     write_table(out / "history.csv", pd.DataFrame(state.history))
+        except tf.errors.ResourceExhaustedError:
+            size = trainer.micro_batch_size // strategy.num_replicas_in_sync
+            smaller = f"Run it again with --set micro_batch_size={size // 2}, and it goes on."
+            hint = smaller if size > 1 else "Choose a smaller backbone or image_size."
+            raise InputError(f"The device ran out of memory. {hint}") from None
         except Diverged as error:
             if not (chief and state.model):
                 raise
@@ -120,6 +125,19 @@ def run_training(
             plot_history(pd.DataFrame(state.history), out / "curves.png")
             _save(trained, out / MODEL)
         return trained
+
+
+def announce(recipe: Recipe, strategy: tf.distribute.Strategy) -> None:
+    """Say where the recipe will run, and warn if that is no place for it."""
+    devices = strategy.num_replicas_in_sync
+    parts = recipe.parts(devices)
+    where = f"{devices} × {device_name()}" if devices > 1 else device_name()
+    say(f"Device: {where}. Batches of {recipe.batch_size}{f', in {parts} parts' * (parts > 1)}.")
+    if recipe.needs_gpu and not has_gpu():
+        say(
+            "Warning: this recipe needs a GPU, and TensorFlow finds none. On a CPU it can take "
+            'weeks. If the machine has an NVIDIA GPU, install the extra "gpu".'
+        )
 
 
 def _tune(model: LesionModel, trainer: Trainer) -> float:

@@ -1,7 +1,9 @@
 """The papers' protocols on miniature copies of their data sets, with tiny networks."""
 
 import json
+import re
 from collections import Counter
+from dataclasses import replace
 
 import cv2
 import keras
@@ -16,13 +18,13 @@ import explain_tf.model
 import eyewes_tf.model
 from experiments.__main__ import REPRODUCTIONS, main
 from experiments.baselines import crf
-from experiments.study.data import Role
+from experiments.study import process, schedule
+from experiments.study.data import Role, read_downloads
 from experiments.study.runs import candidates
-from experiments.study.scales import PAPER, SMALL, Kind
+from experiments.study.scales import PAPER, SHORT, SMALL, Kind
 from experiments.study.study import Study
 from eyewes_tf.cuts import DEFAULT_CUTS
 from fundus_tf.datasets.examples import Example
-from fundus_tf.datasets.layouts import read_data
 from fundus_tf.datasets.splits import assign_splits
 from tests.pictures import other_eye, save, tiny_backbone, tiny_networks
 
@@ -44,6 +46,8 @@ def _tiny_networks():
         return network, {}
 
     with pytest.MonkeyPatch.context() as patch:
+        # A new process would not have the tiny networks; test_schedule.py starts real ones.
+        patch.setattr(process, "in_own_process", lambda function, *arguments: function(*arguments))
         patch.setattr(eyewes_tf.model, "application", application)
         patch.setattr(
             explain_tf.model, "encoder_and_decoder", lambda _, m, size, *__: tiny_networks(size, m)
@@ -112,7 +116,7 @@ def downloads(tmp_path_factory):
 def paper(downloads, tmp_path_factory):
     out = tmp_path_factory.mktemp("results")
     arguments = ("--scale", "paper", "--data", downloads, "--out", out)
-    settings = (*TINY, "backbones=efficientnetb1", "pixel_labels=[3,6]")
+    settings = (*TINY, "backbones=efficientnetb1", "pixel_labels=[3,6]", "micro_batch_size=2")
 
     def run(name, *options):
         done = invoke(name, *arguments, *options, settings=settings)
@@ -200,12 +204,51 @@ def test_another_scale_or_missing_data_is_refused_before_training(paper, downloa
 
 def test_at_small_scale_the_rivals_start_from_one_classifier(downloads, tmp_path):
     scale = SMALL.changed(epochs=1, image_size=32)
-    study = Study(scale, read_data(downloads / "idrid").examples, tmp_path, 0)
+    study = Study(scale, read_downloads([downloads]), tmp_path, 0)
     (run,) = candidates(scale, Kind.CAM)
+    schedule.train_all([study], [run])
     classifier, child = study.model(run.parent(scale)), study.model(run)
     for a, b in zip(classifier.encoder.get_weights(), child.encoder.get_weights(), strict=True):
         np.testing.assert_array_equal(a, b)
     assert [e.path.stem for e in study.selected(Role.MASKS)] == ["IDRiD_30", "IDRiD_54"]
+
+
+@pytest.mark.parametrize("scale", [SMALL, SHORT], ids=lambda scale: scale.name)
+def test_idrid_and_odir_suffice_and_idrid_is_never_trained_on(scale, real_data, tmp_path):
+    study = Study(scale, read_downloads([real_data]), tmp_path, 0)
+    assert all(study.selected(role) for role in Role)
+    learnt = [e for e in study.selected(Role.TRAINING) if e.split != "test"]
+    assert {e.source for e in learnt + study.selected(Role.MESSIDOR)} == {"odir"}
+    assert {e.patient for e in learnt}.isdisjoint(e.patient for e in study.selected(Role.OPHDIAT))
+
+
+def test_the_short_scale_keeps_the_papers_loss_and_measures_each_epoch(downloads, tmp_path):
+    paper, short = (scale.recipe(Kind.EXPLAIN) for scale in (PAPER, SHORT))
+    shortened = replace(paper.stages[0], epochs=12, epoch_size=1200, patience=None)
+    assert short.stages == (shortened,)
+    assert short.model == paper.model | {"pyramid_filters": 32}
+
+    arguments = ("explain_learning", "--scale", "short", "--data", downloads, "--out", tmp_path)
+    settings = ("epochs=2", "image_size=32", "weights=imagenet")
+    estimated = invoke(*arguments, "--estimate", settings=settings).stdout
+    assert re.fullmatch(r"To train: 2 models.\nThey learn from at most 128 images.*\n", estimated)
+    assert not list(tmp_path.glob("*/*/model.keras"))
+    assert invoke(*arguments, settings=settings).exit_code == 0
+    table = cells(tmp_path, "explain_learning")
+    assert set(table["weights"]) == {"timm/tf_efficientnet_b0.ns_jft_in1k"}
+    for title in ("ExplAIn/B0", "black box/B0"):
+        first, last = (table.loc[f"{title}, {n} images", "pixel AP"]["value"] for n in (32, 64))
+        assert first != last
+
+
+def test_the_tables_name_the_papers_own_weights(paper):
+    assert "the paper's, AutoAugment" in (paper[0] / "explain_table1.md").read_text("utf-8")
+    assert "Keras applications" in cells(paper[0], "eyewes_table2")["weights"].iloc[0]
+
+
+def test_the_classifiers_auc_does_not_choose_the_epoch_of_rrms_decoder():
+    classification, segmentation = PAPER.recipe(Kind.RRM).stages
+    assert (classification.patience, segmentation.patience) == (10, None)
 
 
 def test_the_papers_search_and_split_have_their_sizes():

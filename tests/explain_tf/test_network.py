@@ -1,13 +1,19 @@
+from urllib.error import URLError
+
+import h5py
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
+from keras.src.legacy.saving import legacy_h5_format
 from skimage.data import chelsea
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from explain_tf import ExplAIn, InputError, recipes
+from explain_tf import RECIPES, ExplAIn, InputError, recipes
 from explain_tf.colours import isomap_colours, told_apart
 from explain_tf.network import library_fpn
-from fundus_tf.backbones import imagenet
+from eyewes_tf import EyeWeS
+from fundus_tf.backbones import imagenet, libraries
 from fundus_tf.backbones.networks import layers_of
 from tests.pictures import planted
 
@@ -77,3 +83,36 @@ def test_only_crowded_hues_are_spread():
     assert told_apart(apart) is apart
     crowded = np.array([[0.0, -1], [1, 0.2], [1, 0], [1, 0.1]])
     np.testing.assert_allclose(told_apart(crowded), [[-1, 0], [0, -1], [0, 1], [1, 0]], atol=1e-9)
+
+
+def test_the_paper_recipe_starts_from_the_librarys_autoaugment_weights(tmp_path, monkeypatch):
+    options = RECIPES["paper"].model | {"backbone": "efficientnetb0", "image_size": 32}
+    modules = {name: getattr(tf.keras, name) for name in ("backend", "layers", "models", "utils")}
+    library = libraries.segmentation_models().Backbones.get_backbone(
+        "efficientnetb0", input_shape=(32, 32, 3), weights=None, include_top=False, **modules
+    )
+    published, asked = str(tmp_path / "published.h5"), []
+    with h5py.File(published, "w") as file:
+        legacy_h5_format.save_weights_to_hdf5_group(file, library)
+    monkeypatch.setattr(
+        tf.keras.utils, "get_file", lambda name, *_, **__: asked.append(name) or published
+    )
+    ours = ExplAIn(**options).encoder.get_layer("efficientnetb0")
+    assert "autoaugment" in asked[0]
+    for name in ("stem_conv", "block4a_dwconv", "top_conv"):
+        np.testing.assert_array_equal(
+            *(n.get_layer(name).get_weights()[0] for n in (ours, library))
+        )
+
+
+@pytest.mark.parametrize("model_class", [ExplAIn, EyeWeS])
+def test_a_failed_download_of_the_papers_weights_names_the_way_out(
+    model_class, tmp_path, monkeypatch
+):
+    def unreachable(*_):
+        raise URLError("no route")
+
+    monkeypatch.setattr("keras.src.backend.config._KERAS_DIR", str(tmp_path))
+    monkeypatch.setattr("keras.src.utils.file_utils.urlretrieve", unreachable)
+    with pytest.raises(InputError, match=r"no route.*weights=imagenet"):
+        model_class(image_size=96, weights="original")

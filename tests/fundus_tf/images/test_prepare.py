@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
 from fundus_tf.images.field import find_field, resample, to_model, to_photograph, uncrop
-from fundus_tf.images.prepare import Preparation, subtract_background
+from fundus_tf.images.prepare import Preparation, _traced, subtract_background
 from fundus_tf.training.augment import ACROSS_CAMERAS, Augmentation, balance_colours
 from fundus_tf.utils.errors import Status
 from tests.forms import EYE, framed
@@ -154,13 +154,21 @@ def test_augmentation_depends_on_its_seed_alone(augment):
     assert not hasattr(np, "sctypes")
 
 
-def test_the_papers_noise_and_fill():
-    changed = [Augmentation()(np.full((64, 64, 3), 128, "uint8"), 128, seed) for seed in range(20)]
+def test_the_papers_noise_runs_from_none_to_5_percent():
+    changed = [Augmentation()(np.full((64, 64, 3), 128, "uint8"), 128, seed) for seed in range(60)]
     assert np.mean(changed) == pytest.approx(128, abs=1)
-    assert np.std(changed) == pytest.approx(0.05 * 255, rel=0.15)
+    deviations = np.std(changed, axis=(1, 2, 3)) / 255
+    assert deviations.min() < 0.005
+    assert deviations.max() == pytest.approx(0.05, rel=0.25)
 
 
 def test_colour_balance_removes_uneven_light():
     shaded = (retina() * np.linspace(0.4, 1, 480)[:, None]).astype("uint8")
     difference = balance_colours(shaded).astype(int) - balance_colours(retina())
     assert np.abs(difference[120:360, 120:360]).mean() < 8
+
+
+def test_the_preparation_stays_on_the_cpu_whatever_device_its_caller_has():
+    operations = _traced(PREPARATION).graph.get_operations()
+    computing = [op for op in operations if op.type not in ("Placeholder", "Identity", "NoOp")]
+    assert {op.device for op in computing} == {"/device:CPU:0"}

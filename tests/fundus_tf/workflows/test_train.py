@@ -2,11 +2,13 @@ import errno
 import json
 import socket
 import time
+from dataclasses import replace
 
 import keras
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 
 import explain_tf
 from fundus_tf.datasets.layouts import read_data
@@ -14,7 +16,8 @@ from fundus_tf.training.checkpoint import Checkpoint
 from fundus_tf.training.feed import Feed
 from fundus_tf.training.loop import Diverged, Trainer
 from fundus_tf.utils.errors import InputError
-from tests.pictures import tiny_recipe, tiny_typed, train_tiny
+from fundus_tf.workflows.train import announce
+from tests.pictures import tiny_explain, tiny_recipe, tiny_typed, train_tiny
 
 RECIPE = tiny_recipe(6, painted=0.5)
 TRAIN = """
@@ -172,6 +175,54 @@ def test_two_devices_match_one(clinic, finished, tmp_path, run_python):
     assert_same_run(tmp_path, finished, 1e-3)
 
 
+def with_frozen_batch_norm(recipe, **changes):
+    frozen = {"encoder": ("batch norm",)}
+    stages = tuple(replace(stage, frozen=frozen) for stage in recipe.stages)
+    return replace(recipe, stages=stages, **changes)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "build"),
+    [(explain_tf.RECIPES["paper"].changed(epochs=3), tiny_explain), (RECIPE, tiny_typed)],
+    ids=["paper", "painted and clipped"],
+)
+def test_micro_batches_match_the_whole_batch_if_batch_norm_is_frozen(
+    clinic, tmp_path, recipe, build
+):
+    for size in (None, 1):
+        sized = with_frozen_batch_norm(recipe, micro_batch_size=size)
+        train_tiny(clinic, tmp_path / str(size), sized, build)
+    assert_same_run(tmp_path / "1", tmp_path / "None", 1e-4)
+
+
+def test_a_run_that_ran_out_of_memory_goes_on_in_micro_batches(clinic, tmp_path, monkeypatch):
+    recipe, load, sizes = with_frozen_batch_norm(tiny_recipe()), Feed.batch, set()
+    train_tiny(clinic, tmp_path / "whole", recipe)
+
+    def batch(feed, items):
+        if feed.stage.name == "second" and len(items) > 2:
+            raise tf.errors.ResourceExhaustedError(None, None, "OOM")
+        sizes.add(len(items))
+        return load(feed, items)
+
+    monkeypatch.setattr(Feed, "batch", batch)
+    with pytest.raises(InputError, match="--set micro_batch_size=2"):
+        train_tiny(clinic, tmp_path / "parts", recipe)
+    sizes.clear()
+    train_tiny(clinic, tmp_path / "parts", recipe.changed(micro_batch_size=3))
+    assert sizes == {2}
+    assert_same_run(tmp_path / "parts", tmp_path / "whole", 1e-4)
+
+
+@pytest.mark.parametrize(("name", "warns"), [("paper", True), ("fast", False)])
+def test_a_run_names_its_device_and_warns_if_it_needs_a_gpu(name, warns, capsys, monkeypatch):
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
+    announce(explain_tf.RECIPES[name], tf.distribute.get_strategy())
+    said = capsys.readouterr().err
+    assert said.startswith("Device: CPU")
+    assert ("needs a GPU" in said, "in 4 parts" in said) == (warns, warns)
+
+
 def test_two_workers_match_one_even_when_killed(clinic, finished, tmp_path, python):
     def start_workers():
         with (
@@ -254,6 +305,7 @@ def test_where_nothing_can_be_painted_the_other_stages_run(clinic, tmp_path):
         ({"image_size": "big"}, "image_size takes int"),
         ({"alpha": None}, "alpha takes float"),
         ({"batch_size": 2.5}, "whole numbers"),
+        ({"micro_batch_size": 0}, "whole numbers"),
         ({"source_weights": 3}, "positive number"),
         ({"colour": 1}, "No option 'colour'"),
         ({"labels": ["glaucoma"]}, "No photograph has the label glaucoma"),
