@@ -1,9 +1,6 @@
 """ExplAIn, Figure 2: the ROC curve of each label.
 
-    python -m experiments explain_figure2 --out results --data DATA
-
-At small scale: about 30 minutes of one core. The AUC falls from about 0.9 for the lower grades to
-about 0.65 for PDR.
+python -m experiments explain_figure2 --out results --data DATA
 """
 
 from functools import partial

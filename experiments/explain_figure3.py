@@ -1,9 +1,6 @@
 """ExplAIn, Figure 3: pixel precision and recall of each method.
 
-    python -m experiments explain_figure3 --out results --data DATA
-
-At small scale: about 70 minutes of one core. ExplAIn's AP is about 0.39, RRM's 0.25, and that of
-the others 0.1 or less.
+python -m experiments explain_figure3 --out results --data DATA
 """
 
 from functools import partial

@@ -1,9 +1,6 @@
 """ExplAIn, Figure 4: pixel ROC curves of each method, and by lesion type.
 
-    python -m experiments explain_figure4 --out results --data DATA
-
-At small scale: about 65 minutes of one core. ExplAIn's pixel AUC is about 0.92, and the others'
-0.80 to 0.86.
+python -m experiments explain_figure4 --out results --data DATA
 """
 
 from functools import partial

@@ -1,8 +1,6 @@
 """ExplAIn, Figure 5: each map beside the experts' masks.
 
-    python -m experiments explain_figure5 --out results --data DATA
-
-At small scale: about 30 minutes of one core. The maps mark single lesions.
+python -m experiments explain_figure5 --out results --data DATA
 """
 
 from experiments.study.data import Role

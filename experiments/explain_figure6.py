@@ -1,8 +1,6 @@
 """ExplAIn, Figure 6: all maps in one colour code.
 
-    python -m experiments explain_figure6 --out results --data DATA
-
-At small scale: about 30 minutes of one core. Lesions show as coloured spots on black.
+python -m experiments explain_figure6 --out results --data DATA
 """
 
 from experiments.study.data import Role

@@ -1,9 +1,6 @@
 """ExplAIn, Figure 7: two photographs through every method.
 
-    python -m experiments explain_figure7 --out results --data DATA
-
-At small scale: about 65 minutes of one core. ExplAIn marks single lesions, RRM small groups of
-them, and the CAMs blobs.
+python -m experiments explain_figure7 --out results --data DATA
 """
 
 import numpy as np

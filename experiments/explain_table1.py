@@ -1,9 +1,6 @@
 """ExplAIn, Table 1: the AUC of each architecture.
 
-    python -m experiments explain_table1 --out results --data DATA
-
-At small scale: about 45 minutes of one core. ExplAIn's mean AUC is about 0.83 over its three
-seeds, and the black-box ensemble's 0.91.
+python -m experiments explain_table1 --out results --data DATA
 """
 
 import numpy as np

@@ -1,8 +1,6 @@
 """ExplAIn, Table 2: accuracy and quadratic κ on each data set.
 
-    python -m experiments explain_table2 --out results --data DATA
-
-At small scale: about 30 minutes of one core. κ is about 0.67 on IDRiD and 0.65 on ODIR.
+python -m experiments explain_table2 --out results --data DATA
 """
 
 from experiments.study.data import MissingData, Role

@@ -1,8 +1,6 @@
 """ExplAIn, Table 3: the rules that lead from the maps to the labels.
 
-    python -m experiments explain_table3 --out results --data DATA
-
-At small scale: about 30 minutes of one core. One map dominates all four rules.
+python -m experiments explain_table3 --out results --data DATA
 """
 
 from typing import cast

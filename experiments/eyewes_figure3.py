@@ -1,8 +1,6 @@
 """EyeWeS, Figure 3: the ROC curve on another data set.
 
-    python -m experiments eyewes_figure3 --out results --data DATA
-
-At small scale: about 4 minutes of one core. The AUC is about 0.85.
+python -m experiments eyewes_figure3 --out results --data DATA
 """
 
 from functools import partial

@@ -1,8 +1,6 @@
 """EyeWeS, Figure 4: attention maps on test photographs of each grade.
 
-    python -m experiments eyewes_figure4 --out results --data DATA
-
-At small scale: about 4 minutes of one core. A model trained so briefly gives rough maps.
+python -m experiments eyewes_figure4 --out results --data DATA
 """
 
 from dataclasses import replace

@@ -1,8 +1,6 @@
 """EyeWeS, Figure 5: attention maps beside e-ophtha's microaneurysms.
 
-    python -m experiments eyewes_figure5 --out results --data DATA
-
-At small scale: about 4 minutes of one core. A model trained so briefly misses most microaneurysms.
+python -m experiments eyewes_figure5 --out results --data DATA
 """
 
 import cv2

@@ -1,8 +1,6 @@
 """EyeWeS, Table 1: receptive fields, overlap and the number of patches.
 
-    python -m experiments eyewes_table1 --out results
-
-At small scale: a few seconds. Our fields are 5 to 13 px wider than the paper's.
+python -m experiments eyewes_table1 --out results
 """
 
 from experiments.study.report import Report, Row

@@ -1,8 +1,6 @@
 """EyeWeS, Table 2: the AUC of cut and full networks.
 
-    python -m experiments eyewes_table2 --out results --data DATA
-
-At small scale: about 35 minutes of one core. Only the cut VGG16 clearly beats its full network.
+python -m experiments eyewes_table2 --out results --data DATA
 """
 
 from experiments.study.comparisons import auc_gains, aucs

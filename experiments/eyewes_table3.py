@@ -2,7 +2,7 @@
 
     python -m experiments eyewes_table3 --out results
 
-At small scale: a minute, on an idle machine. The cut networks are 1.4 to 2.2 times as fast.
+The machine must be otherwise idle.
 """
 
 import time

@@ -1,4 +1,4 @@
-"""The time of each interface at 1, 100 and 2,500 photographs.
+"""The time of each interface from 1 to 2,500 photographs.
 
     python -m experiments scaling --data ODIR
 
@@ -16,8 +16,10 @@ from typing import Any
 import cv2
 import numpy as np
 import tensorflow as tf
+from skimage.data import retina
 
 import explain_tf
+from experiments.speed.harness import time_command
 from fundus_tf.datasets.cache import cached
 from fundus_tf.datasets.duplicates import duplicate_pairs
 from fundus_tf.datasets.examples import Dataset
@@ -34,12 +36,26 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
         scratch = Path(name)
         served = tf.saved_model.load(model.export_for_serving(scratch / "serving"))
 
-        def request(path: Path) -> None:
-            served.signatures["serving_default"](image_bytes=tf.constant([path.read_bytes()]))
+        def request(batch: list[Path]) -> None:
+            files = tf.constant([path.read_bytes() for path in batch])
+            served.signatures["serving_default"](image_bytes=files)
 
-        def serve(callers: int, count: int) -> None:
+        def serve(callers: int, batch: int, count: int) -> None:
             with ThreadPoolExecutor(callers) as pool:
-                list(pool.map(request, paths[:count]))
+                list(
+                    pool.map(
+                        request, (paths[:count][n : n + batch] for n in range(0, count, batch))
+                    )
+                )
+
+        def explain_arrays(count: int) -> list[list[str]]:
+            return [model.explain(array).sentences for _ in range(count)]
+
+        def predict(count: int) -> None:
+            time_command("explain", "predict", *paths[:count], "--out", scratch / f"predict{count}")
+
+        def calibrate(count: int) -> None:
+            explain_tf.calibrate(model, Dataset(examples[:count]), split="all")
 
         def augment(recipe: str, count: int) -> None:
             cv2.setNumThreads(1)
@@ -47,7 +63,9 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
                 explain_tf.RECIPES[recipe].augmentation(entry.image(), 128, seed)
             cv2.setNumThreads(-1)
 
-        request(paths[0])
+        array = retina()
+        request(paths[:1])
+        explain_arrays(1)
         (entry,) = cached(paths[:1], model.preparation, scratch / "first")
         augment("fast", 1)
         jobs: dict[str, Callable[[int], Any]] = {
@@ -55,13 +73,17 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
             "evaluate": lambda n: explain_tf.evaluate(
                 model, Dataset(examples[:n]), scratch / str(n), split="all"
             ),
-            "SavedModel, one caller": partial(serve, 1),
-            "SavedModel, four callers": partial(serve, 4),
+            "SavedModel, one caller": partial(serve, 1, 1),
+            "SavedModel, four callers": partial(serve, 4, 1),
+            "SavedModel, batches of 8": partial(serve, 1, 8),
             "loading and augmenting on one core, paper": partial(augment, "paper"),
             "loading and augmenting on one core, fast": partial(augment, "fast"),
         }
         sized = [(work, job, min(n, len(paths))) for work, job in jobs.items() for n in _COUNTS]
+        sized += [("explain-tf predict", predict, n) for n in (1, 20, 60, 127, 128, len(paths))]
         sized += [
+            ("model.explain on an array of 2 megapixels", explain_arrays, 50),
+            ("calibrate", calibrate, min(500, len(paths))),
             ("pixel metrics, 448 px", _pixel_metrics, 50),
             ("finding copies", _copies, 100_000),
         ]

@@ -1,4 +1,4 @@
-"""The classification head, c (§3.3): all that stands between the maps and a decision."""
+"""The maps, and the classification head, c (§3.3): all that leads from them to a decision."""
 
 from typing import Any
 
@@ -8,6 +8,17 @@ from keras import KerasTensor as Tensor
 from keras import ops
 
 BACKGROUND = 0  # the paper's P₁
+
+
+@keras.saving.register_keras_serializable("explain_tf")
+class PixelSoftmax(keras.layers.Layer):
+    """P: each pixel's probabilities (Eq. 1)."""
+
+    def call(self, scores: Tensor) -> Tensor:
+        """Map by map, which is twice as fast as Keras' softmax over so few channels."""
+        planes = ops.transpose(scores, (0, 3, 1, 2))
+        odds = ops.exp(planes - ops.stop_gradient(ops.max(planes, 1, keepdims=True)))
+        return ops.transpose(odds / ops.sum(odds, 1, keepdims=True), (0, 2, 3, 1))
 
 
 @keras.saving.register_keras_serializable("explain_tf")

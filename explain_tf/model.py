@@ -9,7 +9,7 @@ from keras import KerasTensor as Tensor
 from keras import layers, ops
 
 from explain_tf.activations import classifier_grad_cam
-from explain_tf.layers import BACKGROUND, MaxSummary, SquaredDense
+from explain_tf.layers import BACKGROUND, MaxSummary, PixelSoftmax, SquaredDense
 from explain_tf.network import encoder_and_decoder
 from explain_tf.objective import ExplAInLosses
 from fundus_tf.labels.labels import Labels
@@ -89,7 +89,7 @@ class ExplAIn(Grader):
         encoder, decoder = networks or encoder_and_decoder(
             backbone, pixel_labels, image_size, pyramid_filters, weights
         )
-        softmax = layers.Softmax(dtype="float32", name="maps")  # Eq. 1
+        softmax = PixelSoftmax(dtype="float32", name="maps")
         summary = MaxSummary(dtype="float32", name="peaks")
         rule = SquaredDense(
             len(labels), len(labels.scale) * ordered_rules, dtype="float32", name="rule"

@@ -3,7 +3,7 @@
 import keras
 
 from explain_tf.layers import BACKGROUND
-from explain_tf.pyramid import PyramidConv
+from explain_tf.pyramid import PyramidConv, UpsampledConv
 from fundus_tf.backbones import imagenet, libraries
 from fundus_tf.backbones.networks import shorten_batch_norm_memory
 from fundus_tf.utils.errors import InputError
@@ -57,10 +57,10 @@ def _decoder(fpn: keras.Model, features: list[keras.KerasTensor]) -> keras.Model
     x = PyramidConv(fpn.get_layer("final_stage_conv").filters, name="final_stage_conv")(levels)
     x = fpn.get_layer("final_stage_relu")(fpn.get_layer("final_stage_bn")(x))
     # XLA has no bfloat16 gradient for a bilinear resize.
-    x = keras.layers.UpSampling2D(interpolation="bilinear", dtype="float32")(x)
-    head = fpn.get_layer("head_conv")
+    head = UpsampledConv(fpn.get_layer("head_conv").filters, dtype="float32", name="head_conv")
+    logits = head(x)
     head.bias.assign(_BACKGROUND_BIAS * keras.ops.one_hot(BACKGROUND, head.filters))
-    return keras.Model(features, head(x), name="decoder")
+    return keras.Model(features, logits, name="decoder")
 
 
 def _check(backbone: str, pixel_labels: int, size: int, weights: str | None) -> None:

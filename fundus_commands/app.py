@@ -32,6 +32,7 @@ from fundus_commands.running import SOME_REFUSED, running
 from fundus_commands.summary import calibration_lines, metric_lines
 from fundus_tf.images.files import find_inputs
 from fundus_tf.utils.errors import InputError, Status
+from fundus_tf.utils.parallel import THREADS
 from fundus_tf.utils.progress import say
 from fundus_tf.utils.writing import atomic
 
@@ -55,6 +56,12 @@ def build_app(package: str, description: str) -> typer.Typer:
 
     def method() -> "Method":
         return importlib.import_module(package).METHOD
+
+    def to_grade(model: Path | None, photographs: int = THREADS) -> "LesionModel":
+        from fundus_tf.utils.hardware import share_cores
+
+        share_cores(photographs)
+        return method().load(model)
 
     @app.callback()
     def main(
@@ -92,7 +99,7 @@ def build_app(package: str, description: str) -> typer.Typer:
             from fundus_tf.workflows.screening import PREDICTIONS
 
             inputs = find_inputs(paths)
-            table = predict(method().load(model), inputs, out, per_eye, overwrite, manifest)
+            table = predict(to_grade(model, len(inputs)), inputs, out, per_eye, overwrite, manifest)
             _finish(table, out / PREDICTIONS)
 
     @app.command()
@@ -109,7 +116,8 @@ def build_app(package: str, description: str) -> typer.Typer:
         with running():
             from fundus_tf.workflows.explain import REPORT, explain
 
-            inputs, grader = find_inputs(paths), method().load(model)
+            inputs = find_inputs(paths)
+            grader = to_grade(model, len(inputs))
             if keywords:
                 grader.configure(keywords=_words(keywords))
             _finish(explain(grader, inputs, out, per_eye, overwrite, manifest), out / REPORT)
@@ -123,7 +131,7 @@ def build_app(package: str, description: str) -> typer.Typer:
             from fundus_tf.workflows.gallery import GALLERY, gallery
 
             inputs = find_inputs(paths)
-            _finish(gallery(method().load(model), inputs, out, overwrite), out / GALLERY)
+            _finish(gallery(to_grade(model, len(inputs)), inputs, out, overwrite), out / GALLERY)
 
     @app.command()
     def name(
@@ -156,7 +164,7 @@ def build_app(package: str, description: str) -> typer.Typer:
             from fundus_tf.workflows.calibrate import calibrate
 
             fitted, figures = calibrate(
-                method().load(model),
+                to_grade(model),
                 data,
                 sensitivity=sensitivity,
                 split=split,
@@ -225,9 +233,8 @@ def build_app(package: str, description: str) -> typer.Typer:
         with running():
             from fundus_tf.workflows.evaluate import evaluate
 
-            grader = method().load(model)
             metrics = evaluate(
-                grader,
+                to_grade(model),
                 data,
                 out,
                 split=split,

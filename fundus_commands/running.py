@@ -1,6 +1,8 @@
 """What surrounds every verb: no library noise, plain errors, and exit codes."""
 
+import atexit
 import contextlib
+import gc
 import logging
 import os
 import sys
@@ -17,7 +19,10 @@ COULD_NOT_RUN, SOME_REFUSED = 2, 3  # 2 is also the code for a wrong command lin
 
 @contextlib.contextmanager
 def running() -> Iterator[None]:
-    """Both of the following."""
+    """No library noise, plain errors, and a quick start and end."""
+    # Importing and tracing make millions of objects, and each collection would walk them all.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     with quiet(), one_line_errors():
         yield
 

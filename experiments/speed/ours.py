@@ -13,21 +13,38 @@ from experiments.speed.baseline import Work, random_images
 from explain_tf.recipes import FAST, OCCLUSION
 from fundus_tf.backbones.networks import layers_of
 from fundus_tf.inference.engine import exact_scores, rounded_scores
-from fundus_tf.inference.predictor import ENGINE_FROM, Predictor, each_photograph
+from fundus_tf.inference.predictor import ENGINE_FROM, PROBES, Predictor, each_photograph
 from fundus_tf.training.precision import quick_convolutions
+from fundus_tf.utils.hardware import share_cores
 from fundus_tf.utils.parallel import prefetched
 from fundus_tf.workflows.grader import Grader
 
 
 def folder(paths: Sequence[Path]) -> Work:
+    share_cores(len(paths))
     predictor = Predictor(explain_tf.load(), list(paths) * ENGINE_FROM)
     return lambda: len(list(each_photograph(predictor.grade, paths, "Grading")))
 
 
-def save_explain(backbone: str, stem: Path, paths: Sequence[Path]) -> None:
-    """A model at the library's width, and its weights by layer name for the baseline."""
-    model = explain_tf.ExplAIn(backbone, weights=None, pyramid_filters=256)
-    _fit_statistics(model, paths)
+def save_untrained(name: str, path: Path, photographs: Sequence[Path]) -> None:
+    """Random weights get fitting batch statistics, so that the signal does not fade away."""
+    model: Grader
+    if name == "B5":
+        model = explain_tf.ExplAIn("efficientnetb5", weights=None, pyramid_filters=256)
+    else:
+        model = eyewes_tf.EyeWeS(name, weights=None)
+    for layer in layers_of(model):
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.momentum = 0.0
+    model(model.prepare(photographs[:2]), training=True)
+    model.save(path)
+
+
+def save_for_baseline(model_file: Path, path: Path) -> None:
+    """ExplAIn's weights by the names of their layers, and EyeWeS' in order."""
+    model = keras.saving.load_model(model_file)
+    if isinstance(model, eyewes_tf.EyeWeS):
+        return np.savez(path, *model.get_weights())
     layers = layers_of(model.encoder) + layers_of(model.decoder)
     named = {
         f"{layer.name}/{n}": w
@@ -35,24 +52,17 @@ def save_explain(backbone: str, stem: Path, paths: Sequence[Path]) -> None:
         if not isinstance(layer, keras.Model)
         for n, w in enumerate(layer.get_weights())
     }
-    np.savez(stem.with_suffix(".npz"), **named)
-    model.save(stem.with_suffix(".keras"))
-
-
-def save_eyewes(backbone: str, stem: Path, paths: Sequence[Path]) -> None:
-    model = eyewes_tf.EyeWeS(backbone, weights=None)
-    _fit_statistics(model, paths)
-    np.savez(stem.with_suffix(".npz"), *model.get_weights())
-    model.save(stem.with_suffix(".keras"))
+    return np.savez(path, **named)
 
 
 def network(path: Path, paths: Sequence[Path], precision: str) -> Work:
     """As `predict` chooses the precision, or with "float32" or "bfloat16" for every image."""
+    share_cores(len(paths))
     model = keras.saving.load_model(path)
     images = list(model.prepare(paths))
     if precision == "default":
         predictor = Predictor(model)
-        predictor.accelerate(images)
+        predictor.accelerate(images[:PROBES])
         return lambda: len(list(prefetched(predictor.score, images)))
     rounded = next(rounded_scores(model), None) if precision == "bfloat16" else None
     scores = rounded or exact_scores(model)
@@ -77,11 +87,3 @@ def _step(model: keras.Model, batch: int) -> Work:
     with quick_convolutions(model):  # traced as `train` traces it
         model.train_on_batch(images, labels)
     return lambda: batch * np.size(model.train_on_batch(images, labels)[0])
-
-
-def _fit_statistics(model: Grader, paths: Sequence[Path]) -> None:
-    """Give random weights fitting batch statistics, so that the signal does not fade away."""
-    for layer in layers_of(model):
-        if isinstance(layer, keras.layers.BatchNormalization):
-            layer.momentum = 0.0
-    model(model.prepare(paths[:2]), training=True)

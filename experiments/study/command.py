@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from filelock import FileLock
 from experiments.study import process
 from experiments.study.cost import estimate
 from experiments.study.data import read_downloads
-from experiments.study.report import write_reports
+from experiments.study.report import Report, picture_of, write_reports
 from experiments.study.runs import starting_weights
 from experiments.study.scales import SCALES
 from experiments.study.schedule import train_all, unfinished
@@ -57,15 +57,18 @@ def reproduce(
         return
     train_all(studies, needs)
     about = f"Scale: {scale.name}" + "".join(f", {k} = {v}" for k, v in changes.items())
-    for name in names:
+    for name, module in zip(names, modules, strict=True):
+        title, stem = (module.__doc__ or "").splitlines()[0].rstrip("."), out / name
+        weights = starting_weights(scale, module.NEEDS)
+        heading = f"# {title}\n\n{about}. Starting weights: {weights}. Brackets hold 95% intervals."
         with writing:
-            text = process.in_own_process(_report, name, studies, about, out)
+            reports = [process.in_own_process(_drawn, module.report, s, stem) for s in studies]
+            text = write_reports(reports, heading, weights, stem)
         yield text
 
 
-def _report(name: str, studies: Sequence[Study], about: str, out: Path) -> str:
-    module = importlib.import_module(f"experiments.{name}")
-    title = (module.__doc__ or "").splitlines()[0].rstrip(".")
-    weights = starting_weights(studies[0].scale, module.NEEDS)
-    heading = f"# {title}\n\n{about}. Starting weights: {weights}. Brackets hold 95% intervals."
-    return write_reports([module.report(study) for study in studies], heading, weights, out / name)
+def _drawn(measure: Callable[[Study], Report], study: Study, stem: Path) -> Report:
+    """Its picture is written here, as what draws it can't leave the process."""
+    report = measure(study)
+    report.write_picture(picture_of(stem, study.seed))
+    return Report(report.rows, report.notes)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +31,13 @@ class Report:
     notes: list[str] = field(default_factory=list)
     draw: Callable[[Path], None] | None = None  # by default, the rows as a chart
 
+    def write_picture(self, path: Path) -> None:
+        (self.draw or partial(_chart, _table([self])))(path)
+
+
+def picture_of(stem: Path, seed: int) -> Path:
+    return stem.with_name(f"{stem.name}{f'-seed-{seed}' if seed else ''}.png")
+
 
 def not_run(columns: Sequence[str]) -> dict[str, str]:
     return dict.fromkeys(columns, "not run")
@@ -37,27 +45,25 @@ def not_run(columns: Sequence[str]) -> dict[str, str]:
 
 def write_reports(reports: Sequence[Report], heading: str, weights: str, stem: Path) -> str:
     """One report per seed. Returns the Markdown."""
-    table = pd.DataFrame(
-        [{"seed": seed, **cell} for seed, report in enumerate(reports) for cell in _cells(report)],
-        columns=_COLUMNS,
-        dtype=object,
-    ).astype(dict.fromkeys(("value", "low", "high"), float))
+    table = _table(reports)
     write_table(stem.with_suffix(".csv"), table.assign(weights=weights))
     parts = [heading]
     for seed, report in enumerate(reports):
-        picture = stem.with_name(f"{stem.name}{f'-seed-{seed}' if seed else ''}.png")
-        if report.draw:
-            report.draw(picture)
-        else:
-            _chart(table[table["seed"] == seed], picture)
+        picture = picture_of(stem, seed)
         parts += [f"## Seed {seed}"] if len(reports) > 1 else []
         parts += [*_tables(report.rows), *report.notes, f"![{stem.name}]({picture.name})"]
     if len(reports) > 1:
         parts += ["## Mean ± standard deviation over the seeds", *_tables(_over_seeds(table))]
     text = "\n\n".join(parts) + "\n"
-    with atomic(stem.with_suffix(".md")) as partial:
-        partial.write_text(text, encoding="utf-8")
+    with atomic(stem.with_suffix(".md")) as unfinished:
+        unfinished.write_text(text, encoding="utf-8")
     return text
+
+
+def _table(reports: Sequence[Report]) -> pd.DataFrame:
+    cells = [{"seed": n, **cell} for n, report in enumerate(reports) for cell in _cells(report)]
+    table = pd.DataFrame(cells, columns=_COLUMNS, dtype=object)
+    return table.astype(dict.fromkeys(("value", "low", "high"), float))
 
 
 def _cells(report: Report) -> list[dict[str, Any]]:

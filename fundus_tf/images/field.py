@@ -14,6 +14,7 @@ from fundus_tf.images.surround import (
     surround_colour,
     thumbnail_of,
 )
+from fundus_tf.utils.graphs import subgraph
 
 _RIM = 0.015  # of the diameter: the blurred edge, which is left out
 _ACROSS_EDGE = np.linspace(-2, 2, 33, dtype=np.float32)[:-1] + 1 / 16  # thumbnail pixels
@@ -43,7 +44,7 @@ def find_field(pixels: tf.Tensor) -> Field:
     return tf.cond(is_cluttered(pixels), second_look, lambda: field)
 
 
-@tf.function(input_signature=[tf.TensorSpec([None, None, 3], tf.uint8)], autograph=False)
+@subgraph(tf.TensorSpec([None, None, 3], tf.uint8))
 def _fitted(pixels: tf.Tensor) -> tuple[Field, tf.Tensor]:
     """The field on a plain surround, and the length of edge that agrees with it."""
     sides = sides_of(pixels)

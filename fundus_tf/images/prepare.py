@@ -133,5 +133,4 @@ def _traced(preparation: Preparation) -> Callable[[tf.Tensor], Prepared]:
         with tf.device("CPU:0"):  # a GPU would round otherwise, and is busy with the network
             return preparation(pixels)
 
-    graph = tf.function(on_cpu, autograph=False)
-    return graph.get_concrete_function(tf.TensorSpec([None, None, 3], tf.uint8))
+    return tf.function(on_cpu, [tf.TensorSpec([None, None, 3], tf.uint8)], autograph=False)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from fundus_tf.backbones.networks import wide_layers
 from fundus_tf.models.base import LesionModel
 from fundus_tf.utils import hardware
+from fundus_tf.utils.graphs import frozen
 
 Scorer = Callable[[np.ndarray], tf.Tensor]
 Step = Callable[[list[np.ndarray]], list[np.ndarray]]
@@ -36,11 +36,10 @@ def _compiled(function: Callable, shapes: Any, precision: str) -> Step:
     openvino: Any = hardware.openvino()
     several = isinstance(shapes, list)
     specs = [tf.TensorSpec((1, *shape[1:])) for shape in (shapes if several else [shapes])]
-    graph = tf.function(lambda *x: function(list(x) if several else x[0]), autograph=False)
     # Unfrozen, every swish becomes an extra output, with a transposition that doubles the time.
-    frozen = convert_variables_to_constants_v2(graph.get_concrete_function(*specs))
-    inputs, outputs = ([t.name for t in tensors] for tensors in (frozen.inputs, frozen.outputs))
-    network = openvino.convert_model(frozen.graph.as_graph_def(), output=outputs)
+    fixed = frozen(lambda *x: function(list(x) if several else x[0]), *specs)
+    inputs, outputs = ([t.name for t in tensors] for tensors in (fixed.inputs, fixed.outputs))
+    network = openvino.convert_model(fixed.graph.as_graph_def(), output=outputs)
     options = {"PERFORMANCE_HINT": "THROUGHPUT", "ENABLE_CPU_PINNING": False}
     options["INFERENCE_PRECISION_HINT"] = precision
     compiled, thread = openvino.Core().compile_model(network, "CPU", options), threading.local()

@@ -10,14 +10,18 @@ import tensorflow as tf
 from filelock import FileLock
 from google.protobuf.wrappers_pb2 import BytesValue
 
+from fundus_tf.backbones.streamline import streamlined
 from fundus_tf.images.scale import MISSCALED, is_misscaled
 from fundus_tf.inference.explanation import framed_maps, pixel_positions
 from fundus_tf.inference.graph_decode import decode
-from fundus_tf.models.base import LesionModel
+from fundus_tf.models.base import Evidence, LesionModel, through
 from fundus_tf.utils.errors import Status
+from fundus_tf.utils.graphs import frozen, subgraph
 from fundus_tf.utils.writing import atomic, write_json
 
 Tensors = dict[str, tf.Tensor]
+
+_WITHOUT_GRADIENTS = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
 
 
 def export(model: LesionModel, folder: Path) -> Path:
@@ -33,13 +37,12 @@ def export(model: LesionModel, folder: Path) -> Path:
         encoded = [tf.TensorSpec([None], tf.string, "image_bytes")]
         prepared = [tf.TensorSpec([None, size, size, 3], tf.float32, "images")]
         archive = keras.export.ExportArchive()
-        archive.track(model)
         archive.add_endpoint("serving_default", signatures.serving_default, encoded)
         archive.add_endpoint("explain", signatures.explain, encoded)
         archive.add_endpoint("prepared", signatures.prepared, prepared)
         with atomic(folder / str(version)) as partial:
             try:
-                archive.write_out(str(partial), verbose=False)
+                archive.write_out(str(partial), _WITHOUT_GRADIENTS, verbose=False)
                 _write_warm_up(partial / "assets.extra" / "tf_serving_warmup_requests", size)
                 write_json(partial / "assets.extra" / "model.json", _description(model))
             except tf.errors.OpError as error:  # TensorFlow's stand-in for OSError
@@ -51,12 +54,13 @@ def export(model: LesionModel, folder: Path) -> Path:
 class _Signatures:
     def __init__(self, model: LesionModel, version: int) -> None:
         self.model, self.version, self.identity = model, version, model.identity()
-        size = model.image_size
+        networks = [streamlined(network, learns=False) for network in model.chain()]
+
+        def evidence(images: tf.Tensor) -> Evidence:
+            return model.evidence(through(networks, images))
+
         # Traced once and shared, which keeps the file small and quick to load.
-        image = tf.TensorSpec([size, size, 3], tf.float32)
-        self._evidence = tf.function(
-            lambda x: model.evidence(model.scores(x[None])), [image], autograph=False
-        )
+        self._evidence = frozen(evidence, tf.TensorSpec((1, *model.input_shape[1:])))
         self._prepare_all = tf.function(
             self._prepare, [tf.TensorSpec([None], tf.string)], autograph=False
         )
@@ -79,10 +83,7 @@ class _Signatures:
         return self._respond(batch, with_maps=False)
 
     def _prepare(self, image_bytes: tf.Tensor) -> Tensors:
-        @tf.function(
-            input_signature=[tf.TensorSpec([], tf.string), tf.TensorSpec([], tf.int32)],
-            autograph=False,
-        )
+        @subgraph(tf.TensorSpec([], tf.string), tf.TensorSpec([], tf.int32))
         def read(data: tf.Tensor, needed: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
             pixels, size, decoded = decode(data, needed)
             found, is_decoded = self.model.preparation(pixels), decoded == str(Status.OK)
@@ -120,7 +121,7 @@ class _Signatures:
         refused = {name: tf.constant(value) for name, value in blanks.items()}
 
         def graded(item: Tensors) -> Tensors:
-            evidence = self._evidence(tf.cast(item["image"], tf.float32))
+            evidence = Evidence(*self._evidence(tf.cast(item["image"], tf.float32)[None]))
             probabilities = evidence.probabilities[0]
             results = {
                 "probabilities": probabilities,

@@ -58,8 +58,9 @@ def _falls(predictor: Predictor, example: Example) -> dict[str, float]:
 
 
 def _highest(values: np.ndarray, count: int) -> np.ndarray:
-    ranks = np.argsort(np.argsort(-values, axis=None, kind="stable"))
-    return (ranks < count).reshape(values.shape)
+    chosen = np.zeros(values.shape, bool)
+    chosen.flat[np.argpartition(-values, max(count - 1, 0), axis=None)[:count]] = True
+    return chosen
 
 
 def _without_detail(image: np.ndarray, preparation: Preparation) -> np.ndarray:

@@ -80,15 +80,10 @@ def _is_cut_short(data: tf.Tensor) -> tf.Tensor:
 
 
 def _attempt(operation: Callable, data: tf.Tensor, otherwise: tf.Tensor) -> tf.Tensor:
-    """A graph can't catch an error, but a dataset can skip the element that raises it.
-
-    The dataset is set up anew on each request, at a cost that grows with what is inside it.
-    """
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    options.experimental_optimization.apply_default_optimizations = False
+    """A graph can't catch an error, but a dataset can skip the element that raises it."""
     results = tf.data.Dataset.from_tensors(data).map(operation).ignore_errors()
-    return results.with_options(options).reduce(otherwise, lambda _, result: result)
+    # `reduce` and iterators would optimise the dataset anew on each request.
+    return results.concatenate(tf.data.Dataset.from_tensors(otherwise)).take(1).get_single_element()
 
 
 def _orientation(data: tf.Tensor, is_png: tf.Tensor) -> tf.Tensor:

@@ -1,5 +1,6 @@
 """From files to probabilities and explanations."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 ENGINE_FROM = 128  # photographs; for fewer, compiling costs more than it saves
-_PROBES = 12
+PROBES = 12
 _MOST_DRIFT = 0.02  # that bfloat16 may move a probability
 _SAFETY = 3  # the worst drift of thousands of photographs, over the worst of the probes
 _WORTHWHILE = 0.6  # with fewer safe in bfloat16, running the rest twice costs more than it saves
@@ -41,11 +42,15 @@ class Predictor:
         self._rounded: engine.Scorer | None = None
         self._doubt = np.inf  # how far bfloat16 may move a logit of this model
         if len(pictures) >= ENGINE_FROM and hardware.openvino():
-            spread = pictures[:: len(pictures) // _PROBES][:_PROBES] if may_round else []
+            spread = pictures[:: len(pictures) // PROBES][:PROBES] if may_round else []
             read = each_photograph(
                 lambda picture: model.preparation.read(picture).image, spread, "Compiling"
             )
             self.accelerate([image for _, image in read if image is not None])
+        elif pictures and not model.traced("scores").experimental_get_tracing_count():
+            # The network's graph is optimised on one core while the preparation's is on another.
+            blank = np.zeros((1, *model.input_shape[1:]))
+            threading.Thread(target=self._exact, args=(blank,)).start()
 
     def accelerate(self, probes: Sequence[np.ndarray]) -> None:
         """Use the engine, and learn from these images what bfloat16 does to this model."""
@@ -55,7 +60,7 @@ class Predictor:
                 exact = np.array([self._decided(self._exact, image)[1] for image in probes])
             rough = np.array([self._decided(rounded, image)[1] for image in probes])
             telling = np.abs(logit(exact)) < _SATURATED
-            if telling.any(1).sum() < _PROBES / 2:
+            if telling.any(1).sum() < PROBES / 2:
                 return
             self._doubt = _SAFETY * np.abs(logit(rough[telling]) - logit(exact[telling])).max()
             if np.mean([self._is_safe(found) for found in rough]) >= _WORTHWHILE:

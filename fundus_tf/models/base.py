@@ -50,7 +50,7 @@ class LesionModel(Trainable):
 
     def scores(self, images: Tensor) -> Tensor:
         """Logits on a grid over each image, in inference mode."""
-        return functools.reduce(lambda x, network: network(x, training=False), self.chain(), images)
+        return through(self.chain(), images)
 
     def decide(self, scores: Tensor) -> Tensor:
         """The probabilities alone."""
@@ -114,7 +114,7 @@ class LesionModel(Trainable):
             raise InputError(f"This model has {maps} foreground maps. Give a keyword for each.")
         self.settings = dataclasses.replace(self.settings, **values)
 
-    def traced(self, method: str) -> Callable[[Any], Any]:
+    def traced(self, method: str) -> Any:
         """One of the methods above as a graph, which follows the weights as they change."""
         return self._graphs(method)
 
@@ -160,8 +160,14 @@ class LesionModel(Trainable):
         return [self, *(layer for part in self.parts.values() for layer in layers_of(part))]
 
 
+def through(networks: Sequence[keras.Model], images: Tensor) -> Tensor:
+    """One network after the other, in inference mode."""
+    return functools.reduce(lambda x, network: network(x, training=False), networks, images)
+
+
 def peak_positions(maps: Tensor) -> Tensor:
     """(column, row) of each channel's maximum, `[batch, channels, 2]`."""
     _, height, width, channels = maps.shape
-    index = ops.argmax(ops.reshape(maps, (-1, height * width, channels)), axis=1)
+    # Keras' own argmax spends several passes on the sign of zero.
+    index = tf.argmax(ops.reshape(maps, (-1, height * width, channels)), axis=1)
     return ops.cast(ops.stack([index % width, index // width], axis=-1), "float32")

@@ -11,11 +11,11 @@ import tensorflow as tf
 from keras import layers
 
 from fundus_tf.backbones.networks import layers_of
+from fundus_tf.backbones.streamline import streamlined
 from fundus_tf.datasets.sampling import Balance
 from fundus_tf.models.objective import Objective
 from fundus_tf.models.trainable import Trainable
 from fundus_tf.training.optimizer import StageAdam
-from fundus_tf.training.streamline import streamlined
 from fundus_tf.utils.errors import InputError
 
 LAYER_KINDS: dict[str, Callable[[keras.Layer], Any]] = {

@@ -1,12 +1,13 @@
 """What this machine offers for speed."""
 
+import contextlib
 import importlib.util
 import os
 from types import ModuleType
 
 import tensorflow as tf
 
-from fundus_tf.utils.parallel import CORES
+from fundus_tf.utils.parallel import CORES, THREADS
 
 
 def has_gpu() -> bool:
@@ -20,6 +21,12 @@ def device_name() -> str:
         return f"CPU, {CORES} core{'s' * (CORES > 1)}"
     details = tf.config.experimental.get_device_details(tf.config.get_visible_devices("GPU")[0])
     return f"GPU, {details.get('device_name', 'unnamed')}"
+
+
+def share_cores(photographs: int) -> None:
+    """For a command's own process. Threads that each have a photograph should not split an op."""
+    with contextlib.suppress(RuntimeError):  # once TensorFlow has started, it is too late
+        tf.config.threading.set_intra_op_parallelism_threads(CORES // min(photographs, THREADS))
 
 
 def openvino() -> ModuleType | None:

@@ -10,10 +10,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADS = min(CORES, 16)
 
 
 def prefetched(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int = min(CORES, 16)
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS
 ) -> Iterator[Result]:
     """`map`, in order, on threads that stay only a few items ahead."""
     pending: deque[Future[Result]] = deque()

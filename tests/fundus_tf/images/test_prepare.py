@@ -169,6 +169,6 @@ def test_colour_balance_removes_uneven_light():
 
 
 def test_the_preparation_stays_on_the_cpu_whatever_device_its_caller_has():
-    operations = _traced(PREPARATION).graph.get_operations()
+    operations = _traced(PREPARATION).get_concrete_function().graph.get_operations()
     computing = [op for op in operations if op.type not in ("Placeholder", "Identity", "NoOp")]
     assert {op.device for op in computing} == {"/device:CPU:0"}

@@ -12,8 +12,8 @@ import eyewes_tf
 from explain_tf.recipes import CLASSIFIER, JOINT
 from eyewes_tf.recipes import SOFT_POOLING
 from fundus_tf.backbones.networks import layers_of
+from fundus_tf.backbones.streamline import streamlined
 from fundus_tf.training.painting import Lesion
-from fundus_tf.training.streamline import streamlined
 from fundus_tf.utils.errors import InputError
 from tests.pictures import planted, tiny_eyewes, tiny_networks, tiny_typed
 

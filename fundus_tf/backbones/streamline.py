@@ -1,4 +1,4 @@
-"""A network as a stage runs it: the same weights and results, in fewer passes over memory."""
+"""A network with the same weights and results, in fewer passes over memory."""
 
 from typing import Any
 
@@ -7,8 +7,11 @@ from keras import KerasTensor as Tensor
 from keras import layers, ops
 
 
-def streamlined(network: keras.Layer) -> keras.Layer:
-    """Frozen batch norm is folded into its convolution, and frozen dropout is left out."""
+def streamlined(network: keras.Layer, learns: bool = True) -> keras.Layer:
+    """Frozen batch norm is folded into its convolution, and frozen dropout is left out.
+
+    If it is only to predict, every layer counts as frozen.
+    """
     if not isinstance(network, keras.Model):
         return network
     if isinstance(network, keras.Sequential):
@@ -17,15 +20,16 @@ def streamlined(network: keras.Layer) -> keras.Layer:
 
     def call(layer: Any, *inputs: Any, **options: Any) -> Any:
         if isinstance(layer, keras.Model):
-            return streamlined(layer)(*inputs, **options)
-        if isinstance(layer, layers.Dropout) and not layer.trainable:
+            return streamlined(layer, learns)(*inputs, **options)
+        is_frozen = not (learns and getattr(layer, "trainable", False))  # or a bare operation
+        if isinstance(layer, layers.Dropout) and is_frozen:
             return inputs[0]
         if type(layer) in (layers.Conv2D, layers.DepthwiseConv2D):
             output = _Convolution(layer)(inputs[0])
             if layer.activation is keras.activations.linear:
                 convolved[output] = layer, inputs[0]
             return output
-        is_fixed = isinstance(layer, layers.BatchNormalization) and not layer.trainable
+        is_fixed = isinstance(layer, layers.BatchNormalization) and is_frozen
         if is_fixed and layer.axis in (-1, 3) and inputs[0] in convolved:
             convolution, source = convolved[inputs[0]]
             return _Convolution(convolution, layer)(source)
