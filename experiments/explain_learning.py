@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments.study.comparisons import aucs
+from experiments.study.comparisons import auc_gains, aucs
 from experiments.study.data import Role, grade_of
 from experiments.study.gallery import spread
 from experiments.study.pixels import maps_of, masked
@@ -32,9 +32,10 @@ from fundus_tf.metrics.pixel_level import COMBINED, histograms, pixel_metrics
 from fundus_tf.report.plots import panels_of, save_figure
 from fundus_tf.workflows.grader import Grader
 
-DATA = (Role.TRAINING, Role.IDRID, Role.MASKS)
+DATA = (Role.TRAINING, Role.OPHDIAT, Role.IDRID, Role.MASKS)
 NEEDS = (Kind.EXPLAIN, Kind.BLACK_BOX)
 _CURVES = ("kappa", "mean AUC", "pixel AP")
+_LABELS = (*ICDR_LABELS, "mean")
 _FOR_CUTOFFS = 250  # validation photographs
 
 Curve = Mapping[int, Mapping[str, Any]]  # by the number of images trained on
@@ -52,6 +53,11 @@ def report(study: Study) -> Report:
         for title, curve in curves.items()
         for images, figures in curve.items()
     ]
+    gains = [f"gain, {column}" for column in _LABELS]
+    for role in (Role.IDRID, Role.OPHDIAT):
+        ours, box = (study.scores(run, study.selected(role)) for run in runs)
+        title = f"{runs[0].title} over {runs[1].title}, {role}"
+        rows.append(Row(title, auc_gains(ours, box, gains), study.described(role)))
     notes = [
         f"Trained on: {study.described(Role.TRAINING)}. Each epoch's cut-offs are fitted to at "
         f"most {_FOR_CUTOFFS} validation photographs. The black box's maps are its Grad-CAM."
@@ -83,7 +89,7 @@ def _measured(study: Study, model: Grader) -> dict[str, Any]:
     pixels = pixel_metrics([{COMBINED: found[COMBINED]} for found in counts], [])[0][COMBINED]
     return {
         "kappa": grade_metrics(test.truth.sum(1), grades, len(ICDR_LABELS), test.patients)["kappa"],
-        "mean AUC": aucs(test, (*ICDR_LABELS, "mean"))["mean"],
+        "mean AUC": aucs(test, _LABELS)["mean"],
         "pixel AP": pixels["ap"],
     }
 
