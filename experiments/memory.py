@@ -1,10 +1,10 @@
-"""Peak memory of `train`, `predict` and `explain` at 2,500 and 25,000 photographs.
+"""Peak memory of `train`, `predict` and `explain` by the number of photographs, and of a study.
 
-    python -m experiments memory
+    python -m experiments memory --data ODIR
 
-About 10 minutes on 2 cores. docs/speed.md has the results. The pictures are generated, and the
-network is a small one at 128 px, so that the data's share of the memory shows: held in
-memory, 25,000 prepared images would take 1,200 MB.
+About 20 minutes on 2 cores. docs/speed.md has the results. The verbs get generated pictures and a
+small network at 128 px, so that the data's share of the memory shows: held in memory, 25,000
+prepared images would take 1,200 MB. The study needs --data, of which it takes 40 photographs.
 """
 
 import tempfile
@@ -14,8 +14,13 @@ from typing import Any
 
 import cv2
 import numpy as np
+import pandas as pd
 
-from experiments.speed.harness import time_command
+from experiments.speed.harness import time_command, time_python
+from experiments.study.data import grade_of
+from experiments.study.gallery import spread
+from fundus_tf.datasets.layouts import read_data
+from fundus_tf.utils.writing import write_table
 
 _COUNTS, _SIZE = (2_500, 25_000), 128
 _SMALL_MODEL = {
@@ -29,6 +34,33 @@ _SMALL_MODEL = {
 
 
 def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
+    if data and only in "study":
+        yield from _study(data)
+    if only != "study":
+        yield from _verbs(only)
+
+
+def _study(data: list[Path]) -> Iterator[dict[str, Any]]:
+    """One small run for each seed. The peak is that of the largest process, the command's too."""
+    examples = spread(read_data(data).examples, 40)
+    table = pd.DataFrame({"image": e.path.absolute(), "grade": grade_of(e)} for e in examples)
+    settings = [f"--set={setting}" for setting in ("epochs=1", "image_size=96", "weights=none")]
+    for runs in (1, 20):
+        with tempfile.TemporaryDirectory() as name:
+            write_table(
+                labels := Path(name, "labels.csv"), table.assign(source=["ODIR", "IDRiD"] * 20)
+            )
+            options = ("--data", labels, "--out", Path(name, "out"), "--seeds", runs, *settings)
+            timing = time_python("-m", "experiments", "eyewes_figure3", "--scale=short", *options)
+        yield {
+            "verb": "study",
+            "runs": runs,
+            "seconds": timing.seconds,
+            "peak_mb": round(timing.megabytes),
+        }
+
+
+def _verbs(only: str) -> Iterator[dict[str, Any]]:
     settings = [f"--set={name}={value}" for name, value in _SMALL_MODEL.items()]
     for count in _COUNTS:
         with tempfile.TemporaryDirectory() as name:
