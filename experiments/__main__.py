@@ -21,6 +21,7 @@ REPRODUCTIONS = (
 )
 MEASUREMENTS = (
     "benchmark",
+    "agreement",
     "scaling",
     "memory",
     "worklist",

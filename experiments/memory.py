@@ -1,12 +1,13 @@
-"""Peak memory of `train`, `predict` and `explain` by the number of photographs, and of a study.
+"""Peak memory of the verbs by the number of photographs, of the paper's network, and of a study.
 
     python -m experiments memory --data ODIR
 
-About 20 minutes on 2 cores. docs/speed.md has the results. The verbs get generated pictures and a
+About 40 minutes on 2 cores. docs/speed.md has the results. The verbs get generated pictures and a
 small network at 128 px, so that the data's share of the memory shows: held in memory, 25,000
 prepared images would take 1,200 MB. The study needs --data, of which it takes 40 photographs.
 """
 
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,8 +37,27 @@ _SMALL_MODEL = {
 def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
     if data and only in "study":
         yield from _study(data)
-    if only != "study":
+    if only not in ("study", "paper"):
         yield from _verbs(only)
+    if only in "paper":
+        yield from _paper_recipe()
+
+
+def _paper_recipe() -> Iterator[dict[str, Any]]:
+    """ExplAIn's B5 in float32, as on a GPU. The peak includes Python and TensorFlow."""
+    os.environ["FUNDUS_FLOAT32"] = "1"
+    with tempfile.TemporaryDirectory() as name:
+        _generate(pictures := Path(name, "pictures"), 20)
+        for size in (1, 2):
+            settings = ("weights=none", "preparation=plain", f"micro_batch_size={size}")
+            options = ("--recipe=paper", "--epochs=1", *(f"--set={s}" for s in settings))
+            timing = time_command("explain", "train", pictures, f"--out={name}/{size}", *options)
+            yield {
+                "verb": "train, paper recipe",
+                "micro_batch_size": size,
+                "seconds": timing.seconds,
+                "peak_mb": round(timing.megabytes),
+            }
 
 
 def _study(data: list[Path]) -> Iterator[dict[str, Any]]:

@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 ENGINE_FROM = 128  # photographs; for fewer, compiling costs more than it saves
 PROBES = 12
-_MOST_DRIFT = 0.02  # that bfloat16 may move a probability
+MOST_DRIFT = 0.02  # that bfloat16 may move a probability
 _SAFETY = 3  # the worst drift of thousands of photographs, over the worst of the probes
 _WORTHWHILE = 0.6  # with fewer safe in bfloat16, running the rest twice costs more than it saves
 _SATURATED = 11  # a logit beyond which a float32 probability says little about it
@@ -92,7 +92,7 @@ class Predictor:
         low, high = (expit(logit(rough) + shift) for shift in (-self._doubt, self._doubt))
         thresholds = self.model.settings.thresholds
         cutoffs = np.array([thresholds.cutoffs, thresholds.for_screening().cutoffs])
-        is_close = np.maximum(high - rough, rough - low) < _MOST_DRIFT
+        is_close = np.maximum(high - rough, rough - low) < MOST_DRIFT
         return bool(np.all(is_close & (reached(low, cutoffs) == reached(high, cutoffs))))
 
     def _decided(self, scorer: engine.Scorer, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:
