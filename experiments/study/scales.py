@@ -210,7 +210,7 @@ SMALL = Scale(
 # The papers' own recipes, for as many steps as a CPU manages in an afternoon.
 _SHORT_EXPLAIN = replace(
     _EXPLAIN.changed(pyramid_filters=32),
-    stages=(replace(_EXPLAIN.stages[0], epochs=12, epoch_size=600, patience=None),),
+    stages=(replace(_EXPLAIN.stages[0], epochs=13, epoch_size=600, patience=None),),
     micro_batch_size=None,
     needs_gpu=False,
 )

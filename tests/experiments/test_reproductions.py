@@ -224,7 +224,7 @@ def test_idrid_and_odir_suffice_and_idrid_is_never_trained_on(scale, real_data, 
 
 def test_the_short_scale_keeps_the_papers_loss_and_measures_each_epoch(downloads, tmp_path):
     paper, short = (scale.recipe(Kind.EXPLAIN) for scale in (PAPER, SHORT))
-    shortened = replace(paper.stages[0], epochs=12, epoch_size=600, patience=None)
+    shortened = replace(paper.stages[0], epochs=13, epoch_size=600, patience=None)
     assert short.stages == (shortened,)
     assert short.model == paper.model | {"pyramid_filters": 32}
 
