@@ -3,7 +3,6 @@
     python -m experiments agreement --data ODIR --data run/model.keras
 
 It takes 1,000 photographs, and the shipped models unless --data names model files.
-docs/speed.md has the results.
 """
 
 from collections.abc import Callable, Iterator
