@@ -18,7 +18,7 @@ import explain_tf
 import eyewes_tf
 from experiments.study.gallery import spread
 from fundus_tf.datasets.layouts import read_data
-from fundus_tf.inference.engine import Scorer, rounded_scores
+from fundus_tf.inference.engine import rounded_scores
 from fundus_tf.inference.predictor import MOST_DRIFT, Predictor, each_photograph
 from fundus_tf.models.base import LesionModel
 
@@ -45,7 +45,7 @@ def compared(model: LesionModel, paths: list[Path]) -> Iterator[dict[str, Any]]:
         "default": lambda image: default.score(image)[1],
     }
     if rounded := next(rounded_scores(model), None):
-        ways["bfloat16 throughout"] = partial(_probabilities, model, rounded)
+        ways["bfloat16 throughout"] = lambda image: plain.score_with(rounded, image)[1]
 
     def each_way(path: Path) -> list[np.ndarray]:
         image = replace(model.preparation, refuses=False).read(path).image
@@ -64,7 +64,3 @@ def compared(model: LesionModel, paths: list[Path]) -> Iterator[dict[str, Any]]:
             "moved_too_far": int((drift > MOST_DRIFT).sum()),
             "largest_move": float(drift.max()),
         }
-
-
-def _probabilities(model: LesionModel, scores: Scorer, image: np.ndarray) -> np.ndarray:
-    return model.traced("decide")(scores(image[None])).numpy()[0]

@@ -59,14 +59,13 @@ def network(path: Path, paths: Sequence[Path], precision: str) -> Work:
     """As `predict` chooses the precision, or with "float32" or "bfloat16" for every image."""
     share_cores(len(paths))
     model = keras.saving.load_model(path)
-    images = list(model.prepare(paths))
+    images, predictor = list(model.prepare(paths)), Predictor(model)
     if precision == "default":
-        predictor = Predictor(model)
         predictor.accelerate(images[:PROBES])
         return lambda: len(list(prefetched(predictor.score, images)))
     rounded = next(rounded_scores(model), None) if precision == "bfloat16" else None
     scores = rounded or exact_scores(model)
-    return lambda: len(list(prefetched(lambda x: model.traced("decide")(scores(x[None])), images)))
+    return lambda: len(list(prefetched(lambda x: predictor.score_with(scores, x), images)))
 
 
 def training_step(batch: int, float32: bool = False) -> Work:

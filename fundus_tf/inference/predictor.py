@@ -57,8 +57,8 @@ class Predictor:
         self._exact, exact = engine.exact_scores(self.model), None
         for rounded in engine.rounded_scores(self.model) if len(probes) else ():
             if exact is None:
-                exact = np.array([self._decided(self._exact, image)[1] for image in probes])
-            rough = np.array([self._decided(rounded, image)[1] for image in probes])
+                exact = np.array([self.score_with(self._exact, image)[1] for image in probes])
+            rough = np.array([self.score_with(rounded, image)[1] for image in probes])
             telling = np.abs(logit(exact)) < _SATURATED
             if telling.any(1).sum() < PROBES / 2:
                 return
@@ -82,10 +82,10 @@ class Predictor:
     def score(self, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:
         """The network's scores for one prepared image, and the probabilities that they give."""
         if self._rounded:
-            scores, probabilities = self._decided(self._rounded, image)
+            scores, probabilities = self.score_with(self._rounded, image)
             if self._is_safe(probabilities):
                 return scores, probabilities
-        return self._decided(self._exact, image)
+        return self.score_with(self._exact, image)
 
     def _is_safe(self, rough: np.ndarray) -> bool:
         """Whether float32 would give the same decisions, and nearly the same probabilities."""
@@ -95,7 +95,8 @@ class Predictor:
         is_close = np.maximum(high - rough, rough - low) < MOST_DRIFT
         return bool(np.all(is_close & (reached(low, cutoffs) == reached(high, cutoffs))))
 
-    def _decided(self, scorer: engine.Scorer, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:
+    def score_with(self, scorer: engine.Scorer, image: np.ndarray) -> tuple[tf.Tensor, np.ndarray]:
+        """As `score`, with this form of the network and no choice of precision."""
         scores = scorer(image[None])
         probabilities = self.model.traced("decide")(scores).numpy()[0]
         if not np.isfinite(probabilities).all():  # NaN reaches no cut-off, which reads as healthy
