@@ -58,7 +58,8 @@ class SquaredDense(keras.layers.Layer):
 
     def rules(self) -> tuple[Tensor, Tensor]:
         """The weights, `[M − 1, N]`, and the biases, `[N]`."""
-        steps = ops.where(self._is_step, ops.square(self.bias), self.bias)
+        bias = ops.convert_to_tensor(self.bias)
+        steps = ops.where(self._is_step, ops.square(bias), bias)
         return ops.square(self.kernel) @ self._counts, ops.sum(steps[:, None] * self._counts, 0)
 
     def set_rules(self, weights: np.ndarray, biases: np.ndarray) -> None:

@@ -18,7 +18,8 @@ _TINY = 1e-7
 
 def cell_peaks(maps: Tensor) -> Tensor:
     """Each map's maximum in each cell of a grid, `[batch, rows, columns, M]`."""
-    return ops.max_pool(maps, max(maps.shape[1] // _CELLS, 1), padding="same")
+    side = max(maps.shape[1] // _CELLS, 1)
+    return ops.max_pool(maps, side, strides=side, padding="same")
 
 
 def painted_loss(maps: Tensor, lesions: Tensor) -> Tensor:
