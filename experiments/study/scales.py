@@ -146,7 +146,7 @@ _FAST = replace(
 )
 _CLASSIFIER, _MAPS, _RULES = (
     replace(stage, epochs=epochs, epoch_size=size)
-    for stage, epochs, size in ((CLASSIFIER, 4, 1600), (OCCLUSION, 3, 400), (RULES, 1, 400))
+    for stage, epochs, size in ((CLASSIFIER, 3, 1600), (OCCLUSION, 3, 400), (RULES, 1, 400))
 )
 _FROM_CLASSIFIER = _with(_FAST, _MAPS, _RULES)
 _UNPAINTED = replace(SOFT_POOLING, losses=("soft_pooling",), painted=0, balance=Balance())
