@@ -1,13 +1,14 @@
-"""The time of each interface from 1 to 2,500 photographs.
+"""The time of each interface from 1 to 1,000 photographs.
 
     python -m experiments scaling --data ODIR
 
 The machine must be otherwise idle.
 """
 
+import itertools
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -26,27 +27,25 @@ from fundus_tf.datasets.examples import Dataset
 from fundus_tf.datasets.layouts import read_data
 from fundus_tf.metrics.pixel_level import histograms, pixel_metrics
 
-_COUNTS = (1, 100, 2500)
+_COUNTS = (1, 100, 1000)
 
 
 def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
     model, examples = explain_tf.load(), read_data(data).examples
+    # A refusal is quick, so a job of one photograph must not be one.
+    examples = list(itertools.dropwhile(lambda e: model.grade(e.path).status[0] != "ok", examples))
     paths = [example.path for example in examples]
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         served = tf.saved_model.load(model.export_for_serving(scratch / "serving"))
 
-        def request(batch: list[Path]) -> None:
+        def request(batch: Sequence[Path]) -> None:
             files = tf.constant([path.read_bytes() for path in batch])
             served.signatures["serving_default"](image_bytes=files)
 
         def serve(callers: int, batch: int, count: int) -> None:
             with ThreadPoolExecutor(callers) as pool:
-                list(
-                    pool.map(
-                        request, (paths[:count][n : n + batch] for n in range(0, count, batch))
-                    )
-                )
+                list(pool.map(request, itertools.batched(paths[:count], batch, strict=False)))
 
         def explain_arrays(count: int) -> list[list[str]]:
             return [model.explain(array).sentences for _ in range(count)]
@@ -79,11 +78,12 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
             "loading and augmenting on one core, paper": partial(augment, "paper"),
             "loading and augmenting on one core, fast": partial(augment, "fast"),
         }
-        sized = [(work, job, min(n, len(paths))) for work, job in jobs.items() for n in _COUNTS]
-        sized += [("explain-tf predict", predict, n) for n in (1, 20, 60, 127, 128, len(paths))]
+        sized = [(work, job, n) for work, job in jobs.items() for n in _COUNTS]
+        sized += [("explain-tf predict", predict, n) for n in (1, 20, 60, 127, 128, 1000)]
+        sized += [("calibrate", calibrate, 500)]
+        sized = [(work, job, min(n, len(paths))) for work, job, n in sized]
         sized += [
             ("model.explain on an array of 2 megapixels", explain_arrays, 50),
-            ("calibrate", calibrate, min(500, len(paths))),
             ("pixel metrics, 448 px", _pixel_metrics, 50),
             ("finding copies", _copies, 100_000),
         ]
