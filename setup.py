@@ -12,7 +12,7 @@ setup(
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.11",
+    python_requires=">=3.14",
     packages=find_packages(include=["explain_tf*", "eyewes_tf*", "fundus_tf*", "fundus_commands"]),
     package_data={"": ["py.typed", "shipped/*", "templates/*"]},
     install_requires=[line for line in REQUIREMENTS if line and not line.startswith("#")],

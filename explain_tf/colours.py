@@ -15,7 +15,7 @@ _PHOTOGRAPHS, _PIXELS_EACH = 24, 16
 _LEAST_HUE_GAP = np.radians(30)
 
 
-def fix_colours(model: ExplAIn, validation: "Split") -> None:
+def fix_colours(model: ExplAIn, validation: Split) -> None:
     """Embed the label vectors of foreground pixels in the most diseased validation photographs."""
     random, vectors = np.random.default_rng(0), []
     for index in np.argsort(-validation.targets.sum(1), kind="stable")[:_PHOTOGRAPHS]:

@@ -1,40 +1,41 @@
 """ExplAIn's losses by name: those of Eq. 10, and those that give each map a type of lesion."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from keras import KerasTensor as Tensor
 from keras import ops
 
 from explain_tf import lesion_types, losses
 from fundus_tf.labels.labels import ICDR_LABELS, UNKNOWN
-from fundus_tf.models.objective import Losses, shared
+from fundus_tf.models.objective import Losses
 
 
 class ExplAInLosses(Losses):
     """Without the primary loss, the model is a plain classifier: encoder and auxiliary head."""
 
-    @shared
+    @cached_property
     def features(self) -> list[Tensor]:
         """e(I)."""
         return self.run("encoder", self.images)
 
-    @shared
+    @cached_property
     def maps(self) -> Tensor:
         """P (Eq. 1)."""
         return self.model.softmax(self.run("decoder", self.features))
 
-    @shared
+    @cached_property
     def cells(self) -> Tensor:
         """The maps' peaks on a coarse grid, which are much cheaper to go on with."""
         return lesion_types.cell_peaks(self.maps)
 
-    @shared
+    @cached_property
     def auxiliary_logits(self) -> Tensor:
         """Of c' (Eq. 6)."""
         pooling, dense = self.model.auxiliary_head.layers
         return ops.matmul(pooling(self.features[-1]), dense.kernel) + dense.bias
 
-    @shared
+    @cached_property
     def logits(self) -> Tensor:
         """Of the rules, or of the auxiliary head where those are not trained."""
         if "primary" not in self.objective.losses:

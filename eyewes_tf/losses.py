@@ -1,12 +1,14 @@
 """EyeWeS' losses by name: the paper's primary one, and two that teach more patches a step."""
 
+from functools import cached_property
+
 import numpy as np
 from keras import KerasTensor as Tensor
 from keras import ops
 
 from eyewes_tf.receptive_field import ReceptiveField
 from fundus_tf.labels.labels import UNKNOWN
-from fundus_tf.models.objective import Losses, shared
+from fundus_tf.models.objective import Losses
 
 _WEIGHT = 3
 _USUAL_LOGIT = -4.0  # of a patch in a painted image
@@ -15,12 +17,12 @@ _USUAL_LOGIT = -4.0  # of a patch in a painted image
 class EyeWeSLosses(Losses):
     """A stage pools the patches in one way: with `primary`, or with `soft_pooling`."""
 
-    @shared
+    @cached_property
     def patches(self) -> Tensor:
         """Their logits, `[batch, rows, columns, N]`."""
         return self.run("head", self.run("features", self.images))
 
-    @shared
+    @cached_property
     def logits(self) -> Tensor:
         """The patches, pooled."""
         pool = ops.logsumexp if "soft_pooling" in self.objective.losses else ops.max

@@ -54,10 +54,10 @@ def build_app(package: str, description: str) -> typer.Typer:
     )
     demo_folder = Path(f"{package.replace('_', '-')}-demo")
 
-    def method() -> "Method":
+    def method() -> Method:
         return importlib.import_module(package).METHOD
 
-    def to_grade(model: Path | None, photographs: int = THREADS) -> "LesionModel":
+    def to_grade(model: Path | None, photographs: int = THREADS) -> LesionModel:
         from fundus_tf.utils.hardware import share_cores
 
         share_cores(photographs)
@@ -273,7 +273,7 @@ def _check_new_model(out: Path) -> None:
         raise InputError(f"--out must be a new file whose name ends in .keras, not {out}.")
 
 
-def _save(model: "LesionModel", out: Path) -> None:
+def _save(model: LesionModel, out: Path) -> None:
     with atomic(out) as partial:
         model.save(partial)
     typer.echo(f"Wrote {out}")
@@ -283,7 +283,7 @@ def _words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",")] if text else []
 
 
-def _finish(table: "pd.DataFrame", result: Path) -> None:
+def _finish(table: pd.DataFrame, result: Path) -> None:
     refusals = table["status"][table["status"] != Status.OK]
     reasons = "".join(
         f"\n  {count} refused: {why}" for why, count in refusals.value_counts().items()

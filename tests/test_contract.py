@@ -159,7 +159,7 @@ def test_other_scales_of_images_and_labels_are_refused(build, wrap, jit):
         model.compile(jit_compile=jit)
         with pytest.raises(InputError, match="Labels are 0 or 1"):
             model.fit(*wrap(IMAGES, grades), verbose=0)
-    assert all(map(np.array_equal, before, model.get_weights()))
+    assert all(map(np.array_equal, before, model.get_weights(), strict=True))
 
 
 @pytest.mark.parametrize("jit", [False, True])

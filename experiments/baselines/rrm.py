@@ -96,4 +96,4 @@ def dense_energy(images: Tensor, maps: Tensor, targets: Tensor) -> Tensor:
 
 
 def _each(function: Any) -> Any:
-    return lambda *batches: np.stack(list(map(function, *batches)))
+    return lambda *batches: np.stack(list(map(function, *batches, strict=True)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -10,7 +9,6 @@ from matplotlib.figure import Figure
 
 from fundus_tf.report.plots import literal, save_figure
 
-Item = TypeVar("Item")
 Panel = tuple[str, np.ndarray]  # RGB bytes, or values from 0 to 1
 
 
@@ -29,7 +27,7 @@ def gallery(rows: Sequence[Sequence[Panel]]) -> Callable[[Path], None]:
     return draw
 
 
-def spread(items: Sequence[Item], count: int) -> Sequence[Item]:
+def spread[Item](items: Sequence[Item], count: int) -> Sequence[Item]:
     """Evenly spaced, so that no picture is picked for how it looks."""
     return items[:: max(len(items) // count, 1)][:count]
 

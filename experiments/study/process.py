@@ -7,15 +7,13 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any, TypeVar
+from typing import Any
 
 from fundus_commands.running import quiet
 from fundus_tf.utils.errors import InputError
 
-Result = TypeVar("Result")
 
-
-def in_own_process(function: Callable[..., Result], *arguments: Any) -> Result:
+def in_own_process[Result](function: Callable[..., Result], *arguments: Any) -> Result:
     """What the function returns or raises. The caller need never touch a GPU."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         try:

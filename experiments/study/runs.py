@@ -60,7 +60,7 @@ class Run(NamedTuple):
         parts = [self.kind.name, self.backbone, *setting, str(self.repeat)]
         return "-".join(parts).replace("_", "-").lower()
 
-    def parent(self, scale: Scale) -> "Run | None":
+    def parent(self, scale: Scale) -> Run | None:
         """The run whose encoder and auxiliary head this one starts from."""
         shares = Kind.CLASSIFIER in scale.recipes and self.role == Role.TRAINING
         is_child = shares and self.kind != Kind.CLASSIFIER

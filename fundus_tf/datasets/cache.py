@@ -45,7 +45,7 @@ def cached(paths: Sequence[Path], preparation: Preparation, folder: Path) -> lis
         file = folder / key[:2] / f"{key}.npz"
         try:
             return _load(file)
-        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+        except FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile:
             _store(file, path, preparation)
             return _load(file)
 

@@ -32,7 +32,7 @@ class Dataset:
     left_out: list[tuple[str, str]] = field(default_factory=list)  # which, and why
     ungradable: list[Example] = field(default_factory=list)  # these are in `left_out` too
 
-    def __add__(self, other: "Dataset") -> "Dataset":
+    def __add__(self, other: Dataset) -> Dataset:
         return Dataset(
             self.examples + other.examples,
             self.left_out + other.left_out,

@@ -38,7 +38,7 @@ class Sheet:
         """An error that names the file and the row."""
         return InputError(f"{self.path}, row {row}: {cause}")
 
-    def without(self, column: str) -> "Sheet":
+    def without(self, column: str) -> Sheet:
         """The same table, with one column hidden."""
         return Sheet(self.path, {k: v for k, v in self.titles.items() if k != column}, self.rows)
 

@@ -3,7 +3,6 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -21,8 +20,8 @@ from fundus_tf.images.pixels import (
 from fundus_tf.images.tiff import decode_tiff
 from fundus_tf.utils.errors import InputError, Refused, Status
 
-Picture: TypeAlias = str | Path | bytes | Image.Image | np.ndarray
-_Decoded: TypeAlias = tuple[np.ndarray, tuple[int, int], int]  # pixels, full size, orientation
+type Picture = str | Path | bytes | Image.Image | np.ndarray
+type _Decoded = tuple[np.ndarray, tuple[int, int], int]  # pixels, full size, orientation
 
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "PPM")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -18,9 +18,6 @@ from fundus_tf.utils import hardware
 from fundus_tf.utils.errors import InputError, Refused, Status
 from fundus_tf.utils.parallel import prefetched
 from fundus_tf.utils.progress import track
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 ENGINE_FROM = 128  # photographs; for fewer, compiling costs more than it saves
 PROBES = 12
@@ -104,7 +101,7 @@ class Predictor:
         return scores, probabilities
 
 
-def each_attempt(
+def each_attempt[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], description: str
 ) -> Iterator[Result | Refused]:
     """The result of each item, in order. One refusal does not stop the rest."""
@@ -118,7 +115,7 @@ def each_attempt(
     return track(prefetched(attempt, items), description, len(items))
 
 
-def each_photograph(
+def each_photograph[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], description: str
 ) -> Iterator[tuple[str, Result | None]]:
     """The same, as a status and a result."""

@@ -57,7 +57,7 @@ class _Regions:
         labels, self.numbers = cv2.connectedComponents(area.astype(np.uint8, order="C"))
         self.count, self.near = labels - 1, cv2.dilate(np.uint8(self.numbers > 0), _TOUCHING) > 0
 
-    def touching(self, others: "_Regions") -> int:
+    def touching(self, others: _Regions) -> int:
         return int(np.count_nonzero(np.unique(self.numbers[others.near])))
 
 

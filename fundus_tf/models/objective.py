@@ -1,7 +1,6 @@
 """What a training step computes."""
 
-import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,21 +12,6 @@ from keras import ops
 from fundus_tf.labels.labels import UNKNOWN
 
 _NEVER = -1e4  # a logit whose probability is 0
-
-
-def shared(compute: Callable[[Any], Any]) -> Any:
-    """A property that is computed once for each batch.
-
-    On Python 3.11, `functools.cached_property` holds a lock on which the replicas would deadlock.
-    """
-
-    @functools.wraps(compute)
-    def value(batch: Any) -> Any:
-        if compute not in batch.computed:
-            batch.computed[compute] = compute(batch)
-        return batch.computed[compute]
-
-    return property(value)
 
 
 @dataclass
@@ -43,7 +27,7 @@ class Objective:
 class Losses:
     """One batch on its way through a model. A method's subclass has a function for each loss.
 
-    Each gives a value per image, or the batch's weighted mean. What several need is a `shared`
+    Each gives a value per image, or the batch's weighted mean. What several need is a cached
     property, so a step computes only what its losses use.
     """
 
@@ -54,7 +38,6 @@ class Losses:
     lesions: Tensor = None  # [batch, size, size]: each pixel's `Lesion`, or UNKNOWN
     sample_weight: Tensor = None
     training: bool = False
-    computed: dict[Callable, Any] = field(default_factory=dict)
 
     @property
     def logits(self) -> Tensor:

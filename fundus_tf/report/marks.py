@@ -26,7 +26,10 @@ class Pen(NamedTuple):
 
 def pens(maps: int) -> list[Pen]:
     """One for each foreground map. They repeat after ten."""
-    known = [*map(Pen, _COLOURS, _DASHES), *(Pen(colour, _LONG_DASH) for colour in _COLOURS)]
+    known = [
+        *map(Pen, _COLOURS, _DASHES, strict=True),
+        *(Pen(colour, _LONG_DASH) for colour in _COLOURS),
+    ]
     return [known[m % len(known)] for m in range(maps)]
 
 

@@ -1,12 +1,9 @@
 """What a long job tells its user, on standard error."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
-
-Item = TypeVar("Item")
 
 # No markup: messages quote file names and labels.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -17,7 +14,7 @@ def say(message: str) -> None:
     console.print(message)
 
 
-def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """A bar in a terminal or notebook; in a log, a line for each tenth of a long job."""
     if console.is_terminal or console.is_jupyter:
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())

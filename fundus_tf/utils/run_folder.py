@@ -75,7 +75,7 @@ def outputs_in(folder: Path) -> set[Path]:
     """What a run of ours left in `folder`; nothing if its `run.json` is someone else's."""
     try:
         run = _read(folder)
-    except (InputError, OSError):
+    except InputError, OSError:
         return set()
     cache = ["cache"] if "recipe" in run else []
     return {folder / name for name in (*run.get("files", ()), *cache)}

@@ -42,12 +42,12 @@ def write_json(path: Path, content: Any) -> None:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
-def write_table(path: Path, table: "pd.DataFrame") -> None:
+def write_table(path: Path, table: pd.DataFrame) -> None:
     """A CSV file whose text cells stay text in a spreadsheet, and whose counts stay exact."""
     write_parts(path, [table])
 
 
-def write_parts(path: Path, parts: Iterable["pd.DataFrame"]) -> None:
+def write_parts(path: Path, parts: Iterable[pd.DataFrame]) -> None:
     """As `write_table`, for a table that comes in parts with the same columns."""
     with (
         atomic(path) as partial,

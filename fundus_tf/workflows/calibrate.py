@@ -1,7 +1,7 @@
 """The verb `calibrate`: refit probabilities and cut-offs to a clinic's own graded eyes."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -18,13 +18,11 @@ from fundus_tf.training.tuning import fit_logits, set_cutoffs
 from fundus_tf.utils.errors import InputError
 from fundus_tf.workflows.choosing import choose
 
-Model = TypeVar("Model", bound=LesionModel)
-
 _LEAST_EYES = 20  # that are referable, and as many that are not
 _LEAST_FOR_A_CUTOFF = 10  # eyes with another label, and as many without
 
 
-def calibrate(
+def calibrate[Model: LesionModel](
     model: Model,
     data: Data,
     *,

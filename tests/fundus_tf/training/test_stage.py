@@ -70,7 +70,7 @@ def test_in_every_stage_of_every_recipe_exactly_the_named_weights_move(package):
         ]
         model.train_on_batch(*batch(model))
         for part, layer, before in owners:
-            moved = not all(map(np.array_equal, before, layer.get_weights()))
+            moved = not all(map(np.array_equal, before, layer.get_weights(), strict=True))
             assert moved == should_move(stage, part, layer), (stage.name, part, layer.name)
 
 
