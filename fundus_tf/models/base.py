@@ -17,6 +17,8 @@ from fundus_tf.images.prepare import Preparation
 from fundus_tf.models.settings import Settings
 from fundus_tf.models.trainable import Trainable
 from fundus_tf.utils.errors import InputError
+from fundus_tf.utils.graphs import never_alone
+from fundus_tf.utils.hardware import stalls_on_one_image
 from fundus_tf.utils.writing import digest
 
 
@@ -120,9 +122,14 @@ class LesionModel(Trainable):
 
     @functools.cached_property
     def _graphs(self) -> Callable[[str], Any]:
-        return functools.cache(
-            lambda name: tf.function(getattr(self, name), autograph=False, reduce_retracing=True)
-        )
+        @functools.cache
+        def graph(name: str) -> Any:
+            method = getattr(self, name)
+            if name in ("scores", "lesion_maps", "grad_cam") and stalls_on_one_image():
+                method = never_alone(method)
+            return tf.function(method, autograph=False, reduce_retracing=True)
+
+        return graph
 
     def copy(self) -> Self:
         """A model of its own, with the same weights and settings."""

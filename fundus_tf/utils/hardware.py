@@ -5,9 +5,13 @@ import importlib.util
 import os
 from types import ModuleType
 
+import cv2
 import tensorflow as tf
+from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
 from fundus_tf.utils.parallel import CORES, THREADS
+
+_AVX, _AVX512 = 10, 256  # OpenCV's CV_CPU_AVX and CV_CPU_AVX512_SKX
 
 
 def has_gpu() -> bool:
@@ -27,6 +31,16 @@ def share_cores(photographs: int) -> None:
     """For a command's own process. Threads that each have a photograph should not split an op."""
     with contextlib.suppress(RuntimeError):  # once TensorFlow has started, it is too late
         tf.config.threading.set_intra_op_parallelism_threads(CORES // min(photographs, THREADS))
+
+
+def stalls_on_one_image() -> bool:
+    """Whether a convolution is a hundred times slower on a batch of one than on a larger batch.
+
+    For one image TensorFlow hands oneDNN the weights as they lie, a layout for which only its
+    AVX-512 kernels are quick. It uses oneDNN on Windows and on many recent laptops that lack those.
+    """
+    lacks_avx512 = cv2.checkHardwareSupport(_AVX) and not cv2.checkHardwareSupport(_AVX512)
+    return lacks_avx512 and IsMklEnabled() and not has_gpu()
 
 
 def openvino() -> ModuleType | None:
