@@ -35,7 +35,7 @@ def fix_colours(model: ExplAIn, validation: Split) -> None:
 def isomap_colours(vectors: np.ndarray) -> np.ndarray:
     """Where each pure label lies in the Isomap embedding of `vectors`, `[pixels, M − 1]`."""
     from scipy.sparse.csgraph import minimum_spanning_tree
-    from scipy.spatial import distance_matrix
+    from scipy.spatial.distance import cdist
     from sklearn.manifold import Isomap
 
     pure = np.eye(vectors.shape[1])
@@ -44,7 +44,7 @@ def isomap_colours(vectors: np.ndarray) -> np.ndarray:
     paths = [a + steps * (b - a) for a, b in itertools.combinations(pure, 2)]
     points = np.concatenate([pure, *paths, vectors])
     # With many maps, a mixed pixel can lie far from every path.
-    widest_gap = minimum_spanning_tree(distance_matrix(points, points)).max()
+    widest_gap = minimum_spanning_tree(cdist(points, points)).max()
     isomap = Isomap(n_neighbors=None, radius=max(0.3, 1.01 * widest_gap), eigen_solver="dense")
     embedded = isomap.fit_transform(points)[: len(pure)]
     return embedded - embedded.mean(0)

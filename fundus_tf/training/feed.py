@@ -69,12 +69,15 @@ class Feed:
         count, split = self.steps * self.batch_size, self.split
         done = np.floor(np.arange(count + 1) * self.painted / (1 + self.painted) + 1e-9)
         turns, weights = np.diff(done) > 0, split.eye_weights(self.stage.balance)
-        real = split.draw_eyes(count - turns.sum(), weights, random)
+        real = split.draw_eyes(count - int(turns.sum()), weights, random)
         truth = worst_per_eye(split.targets, split.eyes)
-        healthy = split.draw_eyes(turns.sum(), weights * are_healthy(truth), random)
+        healthy = split.draw_eyes(int(turns.sum()), weights * are_healthy(truth), random)
         rivals = sorted({index for eye in real if len(eye) > 1 for index in eye})
         severity = predict(split, rivals).sum(1) if predict else random.random(len(split.entries))
-        queues = (max(eye, key=severity.__getitem__) for eye in real), map(random.choice, healthy)
+        queues = (
+            (max(eye, key=severity.__getitem__) for eye in real),
+            (int(random.choice(eye)) for eye in healthy),
+        )
         seeds = random.integers(2**62, size=count).tolist()
         items = [Item(next(queues[t]), s, t) for t, s in zip(turns.tolist(), seeds, strict=True)]
         # The teacher misses most signs of proliferation, which would then count as background.
@@ -82,7 +85,7 @@ class Feed:
         if self.teacher and (donors := weights * (truth[:, 0] == 1) * ~is_pdr).any():
             places = np.flatnonzero(turns & (random.random(count) < _PATCHWORKS))
             for n, eye in zip(places, split.draw_eyes(len(places), donors, random), strict=True):
-                items[n] = items[n]._replace(donor=random.choice(eye))
+                items[n] = items[n]._replace(donor=int(random.choice(eye)))
         return items
 
     def batch(self, items: Sequence[Item]) -> tuple[np.ndarray, Any]:
