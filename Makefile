@@ -16,7 +16,7 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(VENV)/.installed: setup.py requirements.txt
-	python3 -m venv $(VENV)
+$(VENV)/.installed: setup.py requirements.txt .python-version
+	python$(shell cat .python-version) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-MISSING = 'it needs pip install ".[crf]"'
+MISSING = "it needs the crf extra; see docs/experiments.md"
 
 
 def is_installed() -> bool:
