@@ -19,6 +19,8 @@ from experiments.study.study import Study
 from fundus_tf.utils.errors import InputError
 from fundus_tf.utils.run_folder import claimed
 
+_MAY_CHANGE = ("micro_batch_size", "side_by_side")  # when a study goes on, as memory ran out
+
 
 def reproduce(
     names: Sequence[str],
@@ -42,7 +44,7 @@ def reproduce(
         for role in module.DATA:
             studies[0].selected(role)
     writing = FileLock(out / ".writing.lock")  # other commands may share the folder
-    settings = {name: value for name, value in changes.items() if name != "micro_batch_size"}
+    settings = {name: value for name, value in changes.items() if name not in _MAY_CHANGE}
     with (
         writing,
         claimed(out, {"command": f"experiments at {scale.name} scale with {settings}"}, ()),

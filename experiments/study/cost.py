@@ -17,12 +17,14 @@ from experiments.study.data import Role
 from experiments.study.gallery import spread
 from experiments.study.runs import Run
 from experiments.study.scales import Kind
+from experiments.study.schedule import at_once
 from experiments.study.study import Study
 from fundus_tf.datasets.cache import cached
 from fundus_tf.datasets.sampling import Split
 from fundus_tf.training.checkpoint import Checkpoint
 from fundus_tf.training.distribute import default_strategy
 from fundus_tf.training.loop import Trainer
+from fundus_tf.utils.parallel import prefetched
 from fundus_tf.utils.progress import say
 from fundus_tf.workflows.train import announce
 
@@ -42,16 +44,21 @@ def estimate(waiting: Sequence[tuple[Study, Run]]) -> str:
     """With no credit for stopping early, or for the epochs that an interrupted run has done."""
     first = waiting[0][0]
 
-    @functools.cache
-    def pace_of(kind: Kind, backbone: str) -> Pace:
+    def timed_as(run: Run) -> Run:
+        return Run(Kind.EXPLAIN if run.kind == Kind.SPARSER else run.kind, run.backbone)
+
+    def pace_of(run: Run) -> Pace:
         started = time.perf_counter()
-        pace = process.in_own_process(_timed, first, Run(kind, backbone))
+        pace = process.in_own_process(_timed, first, run, onednn=run.suits_onednn(first.scale))
         return pace._replace(set_up=time.perf_counter() - started - _STEPS * sum(pace.steps))
 
+    kinds = list(dict.fromkeys(timed_as(run) for _, run in waiting))
+    together = min(at_once(first.scale), len(kinds))  # timed as they train, sharing the cores
+    paces = dict(zip(kinds, prefetched(pace_of, kinds, together), strict=True))
     sizes = functools.cache(first.sizes)
     images, seconds, preparing = 0, 0.0, dict[Role, float]()
     for study, run in waiting:
-        pace = pace_of(Kind.EXPLAIN if run.kind == Kind.SPARSER else run.kind, run.backbone)
+        pace = paces[timed_as(run)]
         recipe, (train, validation) = run.recipe(study.scale), sizes(run.role)
         seconds += pace.set_up + validation * pace.validation
         for stage, step_seconds in zip(recipe.stages, pace.steps, strict=True):
@@ -63,7 +70,7 @@ def estimate(waiting: Sequence[tuple[Study, Run]]) -> str:
             images += stage.epochs * steps * recipe.batch_size
         if not first.split_file(run.role).exists():
             preparing[run.role] = len(first.selected(run.role)) * pace.preparation
-    hours = (seconds + sum(preparing.values())) / 3600
+    hours = (seconds + sum(preparing.values())) / together / 3600
     return (
         f"They learn from at most {images:,} images, which takes about "
         f"{f'{hours:,.1f} hours' if hours > 3 else f'{60 * hours:.0f} minutes'} here."

@@ -72,6 +72,14 @@ class Run(NamedTuple):
             return recipe.changed(gamma=GAMMA_FACTOR * recipe.model.get("gamma", 0.1))
         return recipe.changed(cut=FULL) if self.kind == Kind.FULL else recipe
 
+    def suits_onednn(self, scale: Scale) -> bool:
+        """TensorFlow leaves oneDNN off on older CPUs, where it trains these a third sooner.
+
+        Not VGG16, which it slows, nor one image at a time: see `hardware.stalls_on_one_image`.
+        """
+        recipe = self.recipe(scale)
+        return self.backbone != "vgg16" and recipe.batch_size > recipe.parts(1)
+
     def untrained(self, scale: Scale) -> Grader:
         return MODELS[self.kind](image_labels=self.labels, **self.recipe(scale).model)
 

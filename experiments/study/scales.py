@@ -49,6 +49,7 @@ class Scale:
     beta: tuple[float, ...]
     timings: int
     keeps_epochs: bool  # each one's weights, for the curves of `explain_learning`
+    side_by_side: int = 1  # runs on a CPU, where one alone often leaves a core idle
     changes: Mapping[str, Any] = field(default_factory=dict)  # to every recipe
 
     def changed(self, **changes: Any) -> Self:
@@ -146,7 +147,7 @@ _FAST = replace(
 )
 _CLASSIFIER, _MAPS, _RULES = (
     replace(stage, epochs=epochs, epoch_size=size)
-    for stage, epochs, size in ((CLASSIFIER, 3, 1600), (OCCLUSION, 3, 400), (RULES, 1, 400))
+    for stage, epochs, size in ((CLASSIFIER, 2, 1600), (OCCLUSION, 3, 280), (RULES, 1, 280))
 )
 _FROM_CLASSIFIER = _with(_FAST, _MAPS, _RULES)
 _UNPAINTED = replace(SOFT_POOLING, losses=("soft_pooling",), painted=0, balance=Balance())
@@ -190,11 +191,11 @@ SMALL = Scale(
             (Kind.CUT, Kind.FULL),
             _with(
                 eyewes_tf.RECIPES["fast"].changed(
-                    batch_size=4, image_size=320, preparation="fundus"
+                    batch_size=4, image_size=256, preparation="fundus"
                 ),
-                replace(HEAD, epoch_size=100, balance=Balance()),
-                replace(_UNPAINTED, epochs=2, epoch_size=480, learning_rate=1e-4),
-                replace(MAX_POOLING, epoch_size=120, learning_rate=2e-5, balance=Balance()),
+                replace(HEAD, epoch_size=80, balance=Balance()),
+                replace(_UNPAINTED, epochs=2, epoch_size=240, learning_rate=1e-4),
+                replace(MAX_POOLING, epoch_size=60, learning_rate=2e-5, balance=Balance()),
             ),
         ),
     },
@@ -205,6 +206,7 @@ SMALL = Scale(
     beta=(_FAST.model["beta"],),
     timings=30,
     keeps_epochs=True,
+    side_by_side=2,
 )
 
 # The papers' own recipes, for as many steps as a CPU manages in an afternoon.
@@ -228,6 +230,7 @@ SHORT = replace(
     recipes={**_with_rivals(_SHORT_EXPLAIN), **dict.fromkeys((Kind.CUT, Kind.FULL), _SHORT_EYEWES)},
     repeats=1,
     beta=(0.1,),
+    side_by_side=1,
 )
 
 SCALES = {scale.name: scale for scale in (SMALL, SHORT, PAPER)}

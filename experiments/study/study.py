@@ -10,6 +10,7 @@ from statistics import mean
 
 import keras
 import numpy as np
+from filelock import FileLock
 
 import explain_tf
 from experiments.baselines import crf
@@ -159,14 +160,16 @@ class Study:
             preparation = Preparation(
                 model.get("preparation", "fundus"), model.get("image_size", 448)
             )
-            self._splits[role] = split_up(
-                self.selected(role),
-                run.labels,
-                preparation,
-                self.cache,
-                self._shares(role),
-                self.seed,
-            )
+            # Runs that start together would each prepare every photograph.
+            with FileLock(self.out / f".{role.name.lower()}.lock"):
+                self._splits[role] = split_up(
+                    self.selected(role),
+                    run.labels,
+                    preparation,
+                    self.cache,
+                    self._shares(role),
+                    self.seed,
+                )
             write_table(self.split_file(role), self._splits[role].table())
         return self._splits[role]
 

@@ -47,7 +47,7 @@ def _tiny_networks():
 
     with pytest.MonkeyPatch.context() as patch:
         # A new process would not have the tiny networks; test_schedule.py starts real ones.
-        patch.setattr(process, "in_own_process", lambda function, *arguments: function(*arguments))
+        patch.setattr(process, "in_own_process", lambda function, *given, **_: function(*given))
         patch.setattr(eyewes_tf.model, "application", application)
         patch.setattr(
             explain_tf.model, "encoder_and_decoder", lambda _, m, size, *__: tiny_networks(size, m)

@@ -55,7 +55,7 @@ def test_commands_with_one_folder_train_each_run_once_and_in_order(tmp_path, mon
         (folder / "model.keras").touch()
 
     monkeypatch.setattr(Study, "train", train)
-    monkeypatch.setattr(process, "in_own_process", lambda function, run: function(run))
+    monkeypatch.setattr(process, "in_own_process", lambda function, run, **_: function(run))
     monkeypatch.setattr(schedule, "_WAIT_SECONDS", 0.01)
     commands = [Study(SCALE, [], tmp_path, 0) for _ in range(3)]
     with ThreadPoolExecutor(3) as threads:
