@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ import pytest
 from filelock import FileLock
 
 from experiments.study import process, schedule
-from experiments.study.runs import candidates
+from experiments.study.runs import Run, candidates
 from experiments.study.scales import SMALL, Kind
 from experiments.study.study import Study
 from fundus_tf.utils.errors import InputError
@@ -64,6 +65,56 @@ def test_commands_with_one_folder_train_each_run_once_and_in_order(tmp_path, mon
     assert len(runs) == len(set(runs)) == 2 + 6 + 1 + 3
     assert len(set(studies)) > 1
     assert candidates(SCALE, Kind.EXPLAIN)[2]._replace(kind=Kind.SPARSER) in runs
+
+
+@pytest.mark.parametrize(("has_gpu", "expected"), [(False, 2), (True, 1)])
+def test_runs_train_side_by_side_on_a_cpu_alone(tmp_path, monkeypatch, has_gpu, expected):
+    running, counts = set(), []
+
+    def train(_, run, **__):
+        running.add(run)
+        time.sleep(0.3)
+        counts.append(len(running))
+        running.remove(run)
+        (folder := study.folder / run.folder).mkdir()
+        (folder / "model.keras").touch()
+
+    study = Study(SCALE, [], tmp_path, 0)
+    monkeypatch.setattr(process, "in_own_process", train)
+    monkeypatch.setattr(schedule, "has_gpu", lambda: has_gpu)
+    schedule.train_all([study], [Kind.CUT])
+    assert (len(counts), max(counts)) == (3, expected)
+
+
+@pytest.mark.parametrize("in_main_thread", [True, False])
+def test_after_a_failure_no_run_starts(tmp_path, monkeypatch, in_main_thread):
+    started, both = [], threading.Barrier(2, timeout=10)
+
+    def train(_, run, **__):
+        started.append(run)
+        both.wait()
+        if (threading.current_thread() is threading.main_thread()) == in_main_thread:
+            raise InputError("The loss is not finite.")
+        time.sleep(0.3)
+
+    monkeypatch.setattr(process, "in_own_process", train)
+    monkeypatch.setattr(schedule, "has_gpu", lambda: False)
+    with pytest.raises(InputError, match="not finite"):
+        schedule.train_all([Study(SCALE, [], tmp_path, 0)], [Kind.CUT])
+    assert len(started) == 2
+
+
+def test_onednn_is_asked_for_only_where_it_helps_and_the_user_has_not_chosen(monkeypatch):
+    run, name = Run(Kind.CUT, "resnet50"), "TF_ENABLE_ONEDNN_OPTS"
+    assert run.suits_onednn(SMALL)
+    assert not run.suits_onednn(SMALL.changed(micro_batch_size=1))
+    assert not run._replace(backbone="vgg16").suits_onednn(SMALL)
+
+    monkeypatch.delenv(name, raising=False)
+    assert process.in_own_process(os.getenv, name) is None
+    assert process.in_own_process(os.getenv, name, onednn=True) == "1"
+    monkeypatch.setenv(name, "0")
+    assert process.in_own_process(os.getenv, name, onednn=True) == "0"
 
 
 def test_the_command_trains_and_reports_through_real_processes(clinic, tmp_path, python):
