@@ -8,6 +8,7 @@ from experiments.baselines.cams import labelled_cams
 from experiments.baselines.combination import by_logistic_regression
 from experiments.baselines.explain_cam import dice_loss
 from explain_tf.activations import class_activations
+from fundus_tf.labels.labels import UNKNOWN
 from fundus_tf.metrics.image_level import mean_auc
 from tests.pictures import planted, tiny_explain
 
@@ -82,10 +83,12 @@ def test_foreground_and_background_count_the_same_however_large():
     assert float(rrm.cross_entropies(logits, targets)) == pytest.approx(-np.log(0.5 * 0.1))
 
 
-def test_the_combination_learns_which_model_to_trust():
+@pytest.mark.parametrize("unlabelled", [0, 50])
+def test_the_combination_learns_which_model_to_trust(unlabelled):
     random = np.random.default_rng(0)
     truth = random.integers(0, 2, (400, 1))
     models = np.stack([0.2 + 0.3 * truth + 0.2 * random.random((400, 1)), random.random((400, 1))])
+    truth[:unlabelled] = UNKNOWN
     combined = by_logistic_regression(models[:, :200], truth[:200], models[:, 200:])
     assert mean_auc(truth[200:], models[:, 200:].mean(0)) < 0.8
     assert mean_auc(truth[200:], combined) > 0.99
