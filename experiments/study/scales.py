@@ -62,6 +62,8 @@ class Scale:
         for name, value in values.items():
             if isinstance(getattr(self, name), tuple):
                 values[name] = tuple(value) if isinstance(value, list | tuple) else (value,)
+            elif type(getattr(self, name)) is int and not (type(value) is int and value > 0):
+                raise InputError(f"{name} must be a whole number above 0, not {value!r}.")
         return replace(self, changes=changes, **values)
 
     def recipe(self, kind: Kind) -> Recipe:

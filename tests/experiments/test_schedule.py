@@ -104,6 +104,13 @@ def test_after_a_failure_no_run_starts(tmp_path, monkeypatch, in_main_thread):
     assert len(started) == 2
 
 
+@pytest.mark.parametrize("name", ["side_by_side", "repeats", "timings"])
+@pytest.mark.parametrize("value", [0, 1.5, "two"])
+def test_a_count_must_be_a_whole_number(name, value):
+    with pytest.raises(InputError, match=f"{name} must be a whole number"):
+        SMALL.changed(**{name: value})
+
+
 def test_onednn_is_asked_for_only_where_it_helps_and_the_user_has_not_chosen(monkeypatch):
     run, name = Run(Kind.CUT, "resnet50"), "TF_ENABLE_ONEDNN_OPTS"
     assert run.suits_onednn(SMALL)
