@@ -13,6 +13,7 @@ Tensors = Mapping[str, np.ndarray]
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 # Maps 0 to 255 onto what torchvision-style weights expect: x * scale + offset.
 TORCH_SCALING = {"scale": (1 / 255 / _DEVIATION).tolist(), "offset": (-_MEAN / _DEVIATION).tolist()}
+_LONGEST_WAIT = 24 * 60 * 60  # seconds; the hub's HTTP client crashes on a timeout of over 24 days
 
 
 def download(name: str) -> Tensors:
@@ -21,6 +22,7 @@ def download(name: str) -> Tensors:
     from safetensors.numpy import load_file
 
     constants.HF_HUB_DISABLE_TELEMETRY = True  # or the request describes the user's software
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         return load_file(hf_hub_download(f"timm/{name}", "model.safetensors"))
     except (OSError, errors.EntryNotFoundError) as error:
