@@ -1,11 +1,11 @@
-"""How far the fast paths move a model's answers from those of Keras in float32.
+"""How far the engine moves a model's answers from those of Keras.
 
     python -m experiments agreement --data ODIR --data run/model.keras
 
 It takes 1,000 photographs, and the shipped models unless --data names model files.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,12 +18,11 @@ import explain_tf
 import eyewes_tf
 from experiments.study.gallery import spread
 from fundus_tf.datasets.layouts import read_data
-from fundus_tf.inference.engine import rounded_scores
-from fundus_tf.inference.predictor import MOST_DRIFT, Predictor, each_photograph
+from fundus_tf.inference.predictor import Predictor, each_photograph
 from fundus_tf.models.base import LesionModel
 
 _PHOTOGRAPHS = 1000
-Way = Callable[[np.ndarray], np.ndarray]  # from a prepared image to its probabilities
+_MOST_DRIFT = 0.02  # that a faster path may move a probability
 
 
 def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
@@ -34,33 +33,25 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
     models = {str(file): partial(keras.saving.load_model, file) for file in files} or shipped
     for name, load in models.items():
         if only in name:
-            yield from ({"model": name, **row} for row in compared(load(), paths))
+            yield {"model": name, **compared(load(), paths)}
 
 
-def compared(model: LesionModel, paths: list[Path]) -> Iterator[dict[str, Any]]:
-    """A row for the path that `predict` takes, and for bfloat16 with no guard."""
-    plain, default = Predictor(model), Predictor(model, paths)
-    ways: dict[str, Way] = {
-        "Keras": lambda image: plain.score(image)[1],
-        "default": lambda image: default.score(image)[1],
-    }
-    if rounded := next(rounded_scores(model), None):
-        ways["bfloat16 throughout"] = lambda image: plain.score_with(rounded, image)[1]
+def compared(model: LesionModel, paths: list[Path]) -> dict[str, Any]:
+    """The path that `predict` takes for these photographs, against the one for a single one."""
+    predictors = Predictor(model), Predictor(model, len(paths))
 
-    def each_way(path: Path) -> list[np.ndarray]:
+    def both_ways(path: Path) -> list[np.ndarray]:
         image = replace(model.preparation, refuses=False).read(path).image
-        return [way(image) for way in ways.values()]
+        return [predictor.score(image)[1] for predictor in predictors]
 
-    rows = [found for _, found in each_photograph(each_way, paths, "Grading") if found]
-    exact, *others = np.swapaxes(rows, 0, 1)
+    rows = [found for _, found in each_photograph(both_ways, paths, "Grading") if found]
+    exact, fast = np.swapaxes(rows, 0, 1)
     thresholds = (model.settings.thresholds, model.settings.thresholds.for_screening())
-    for way, found in zip(list(ways)[1:], others, strict=True):
-        drift = np.abs(found - exact).max(1)
-        changed = [each.decisions(found) != each.decisions(exact) for each in thresholds]
-        yield {
-            "way": way,
-            "photographs": len(exact),
-            "changed_decisions": int(np.any(changed, (0, 2)).sum()),
-            "moved_too_far": int((drift > MOST_DRIFT).sum()),
-            "largest_move": float(drift.max()),
-        }
+    drift = np.abs(fast - exact).max(1)
+    changed = [each.decisions(fast) != each.decisions(exact) for each in thresholds]
+    return {
+        "photographs": len(exact),
+        "changed_decisions": int(np.any(changed, (0, 2)).sum()),
+        "moved_too_far": int((drift > _MOST_DRIFT).sum()),
+        "largest_move": float(drift.max()),
+    }

@@ -98,11 +98,7 @@ def _same_weights(
         stock = partial(baseline.eyewes_network, name, _EYEWES[name], weights)
     else:
         stock, paths = partial(baseline.explain_network, "efficientnetb5", weights), paths[:12]
-    ours = {
-        f"ours, {precision}": partial(_ours, "network", model, paths, precision)
-        for precision in ("default", "bfloat16", "float32")
-    }
-    return in_turns({"baseline": stock, **ours})
+    return in_turns({"baseline": stock, "ours": partial(_ours, "network", model, paths)})
 
 
 def _training_step() -> dict[str, Timing]:

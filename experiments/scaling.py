@@ -79,7 +79,7 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
             "loading and augmenting on one core, fast": partial(augment, "fast"),
         }
         sized = [(work, job, n) for work, job in jobs.items() for n in _COUNTS]
-        sized += [("explain-tf predict", predict, n) for n in (1, 20, 60, 127, 128, 1000)]
+        sized += [("explain-tf predict", predict, n) for n in (1, 20, 60, 127, 1000)]
         sized += [("calibrate", calibrate, 500)]
         sized = [(work, job, min(n, len(paths))) for work, job, n in sized]
         sized += [

@@ -24,7 +24,7 @@ def run(data: list[Path], only: str) -> Iterator[dict[str, Any]]:
     model = explain_tf.load()
     labels, is_named = model.settings.labels, np.isin(model.settings.keywords, [*LESIONS.values()])
     examples = [e for e in read_data(data).examples if e.split != TRAIN and only in e.source]
-    predictor = Predictor(model, [example.path for example in examples])
+    predictor = Predictor(model, len(examples))
 
     def measure(example: Example) -> dict[str, Any]:
         result = predictor.explain(example.path)

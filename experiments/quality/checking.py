@@ -14,7 +14,7 @@ from experiments.quality.lessons import DISC, view_of
 from experiments.quality.photographs import SIDE, field_of
 from fundus_tf.images.decode import Picture, read_photograph
 from fundus_tf.images.quality import LEAST_QUALITY, SIZE, Weights, network, score
-from fundus_tf.inference.predictor import Predictor, each_photograph
+from fundus_tf.inference.predictor import ENGINE_FROM, Predictor, each_photograph
 from fundus_tf.metrics.curves import Counts
 from fundus_tf.metrics.image_level import with_intervals
 from fundus_tf.models.base import LesionModel
@@ -69,9 +69,7 @@ def on_spoiled(models: Sequence[LesionModel], referable: pd.DataFrame) -> Iterat
     """The share of referable eyes that are graded and not referred, by each model."""
     fields = [field_of(path, 512) for path in referable["path"]]
     spoilers = (spoiling.blur, spoiling.haze, spoiling.darkness)
-    predictors = [Predictor(model) for model in models]
-    for predictor in predictors:
-        predictor.accelerate([])
+    predictors = [Predictor(model, ENGINE_FROM) for model in models]
 
     def is_cleared(predictor: Predictor, pixels: np.ndarray) -> bool:
         return not predictor.model.settings.thresholds.refer(predictor.grade(pixels).probabilities)

@@ -12,8 +12,7 @@ import eyewes_tf
 from experiments.speed.baseline import Work, random_images
 from explain_tf.recipes import FAST, OCCLUSION
 from fundus_tf.backbones.networks import layers_of
-from fundus_tf.inference.engine import exact_scores, rounded_scores
-from fundus_tf.inference.predictor import ENGINE_FROM, PROBES, Predictor, each_photograph
+from fundus_tf.inference.predictor import Predictor, each_photograph
 from fundus_tf.training.precision import quick_convolutions
 from fundus_tf.utils.hardware import share_cores
 from fundus_tf.utils.parallel import prefetched
@@ -22,7 +21,7 @@ from fundus_tf.workflows.grader import Grader
 
 def folder(paths: Sequence[Path]) -> Work:
     share_cores(len(paths))
-    predictor = Predictor(explain_tf.load(), list(paths) * ENGINE_FROM)
+    predictor = Predictor(explain_tf.load(), len(paths))
     return lambda: len(list(each_photograph(predictor.grade, paths, "Grading")))
 
 
@@ -55,17 +54,11 @@ def save_for_baseline(model_file: Path, path: Path) -> None:
     return np.savez(path, **named)
 
 
-def network(path: Path, paths: Sequence[Path], precision: str) -> Work:
-    """As `predict` chooses the precision, or with "float32" or "bfloat16" for every image."""
+def network(path: Path, paths: Sequence[Path]) -> Work:
     share_cores(len(paths))
     model = keras.saving.load_model(path)
-    images, predictor = list(model.prepare(paths)), Predictor(model)
-    if precision == "default":
-        predictor.accelerate(images[:PROBES])
-        return lambda: len(list(prefetched(predictor.score, images)))
-    rounded = next(rounded_scores(model), None) if precision == "bfloat16" else None
-    scores = rounded or exact_scores(model)
-    return lambda: len(list(prefetched(lambda x: predictor.score_with(scores, x), images)))
+    images, predictor = list(model.prepare(paths)), Predictor(model, len(paths))
+    return lambda: len(list(prefetched(predictor.score, images)))
 
 
 def training_step(batch: int, float32: bool = False) -> Work:

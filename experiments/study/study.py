@@ -94,7 +94,7 @@ class Study:
                 raise InputError(f"{path} can't be scored: {entry.status}.")
         key = digest([model.identity(), *(entry.content for entry in entries)])
         if not (file := self.folder / "scores" / f"{key}.npy").exists():
-            predictor = Predictor(model, paths)
+            predictor = Predictor(model, len(paths))
             found = each_photograph(lambda e: predictor.score(e.image())[1], entries, "Scoring")
             with atomic(file) as partial:
                 np.save(partial, np.array([probabilities for _, probabilities in found]))

@@ -30,6 +30,7 @@ def export(model: LesionModel, folder: Path) -> Path:
     The version appears whole, since a server may be watching. If it can't be written, an OSError
     says why, and nothing of it is left.
     """
+    model.check_weights()
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         version = 1 + max((int(p.name) for p in folder.iterdir() if p.name.isdecimal()), default=0)

@@ -105,6 +105,11 @@ class LesionModel(Trainable):
         """A short name that changes with the weights and the settings."""
         return digest([self.settings, *(weight.tobytes() for weight in self.get_weights())])
 
+    def check_weights(self) -> None:
+        """A fused ReLU turns NaN into 0, so a broken network may well give a probability."""
+        if not all(np.isfinite(weight).all() for weight in self.get_weights()):
+            raise InputError("Some of the model's weights are not finite, so it is unusable.")
+
     def configure(self, **changes: Any) -> None:
         """Change `keywords`, `cutoffs`, `referral_cutoff` or `colours`, which the model keeps."""
         values: dict[str, Any] = {

@@ -1,6 +1,5 @@
 """The verb `calibrate`: refit probabilities and cut-offs to a clinic's own graded eyes."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -79,8 +78,7 @@ def calibrate[Model: LesionModel](
 
 def _logits(model: LesionModel, examples: list[Example]) -> tuple[list[Example], np.ndarray]:
     """Of the photographs that are graded. Probabilities would not do, as sure ones round to 1."""
-    paths: list[Path] = [example.path for example in examples]
-    predictor = Predictor(model, paths, may_round=False)
+    paths, predictor = [example.path for example in examples], Predictor(model, len(examples))
     found = list(each_photograph(lambda path: predictor.explain(path).logits, paths, "Grading"))
     rows = list(zip(examples, found, strict=True))
     report_left_out([(e.path.name, status) for e, (status, logits) in rows if logits is None])

@@ -68,7 +68,7 @@ def evaluate(
     run = {"command": "evaluate", "model": model.identity(), "photographs": identity}
     page = Page(out, disagreements.PAGE, digest([run]))
     with claimed(out, run, [*_OUTPUTS, *page.files(disagreements.MOST_PICTURED)], overwrite):
-        predictor = Predictor(model, [example.path for example in examples])
+        predictor = Predictor(model, len(examples))
 
         outcomes = list(each_attempt(partial(_measured, predictor), examples, "Evaluating"))
         rows = list(map(Graded.of, outcomes))

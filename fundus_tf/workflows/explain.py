@@ -43,7 +43,7 @@ def explain(
     outputs = [*screening.table_names, FINDINGS, *page.files(len(names)), *map(_map_name, inputs)]
 
     with claimed(out, run, outputs, overwrite), page.collecting():
-        predictor, outcomes = Predictor(model, files), []
+        predictor, outcomes = Predictor(model, len(files)), []
 
         def work(row: int) -> tuple[Graded, pd.DataFrame]:
             try:

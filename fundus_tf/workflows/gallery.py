@@ -19,7 +19,7 @@ def gallery(model: LesionModel, inputs: Inputs, out: Path, overwrite: bool = Fal
     """Write the page of each map's strongest findings, and give each photograph's status."""
 
     with claimed(out, describe(model, inputs, "gallery"), [GALLERY], overwrite):
-        predictor, names, statuses = Predictor(model, list(inputs.values())), list(inputs), []
+        predictor, names, statuses = Predictor(model, len(inputs)), list(inputs), []
 
         def found() -> Iterator[Finding]:
             for status, some in each_photograph(

@@ -18,7 +18,7 @@ from fundus_tf.workflows.screening import Screening
 
 def grade_files(model: LesionModel, inputs: Mapping[str, Picture]) -> pd.DataFrame:
     """The rows of `predictions.csv`, with nothing written."""
-    predictor = Predictor(model, list(inputs.values()))
+    predictor = Predictor(model, len(inputs))
     outcomes = each_attempt(predictor.grade, list(inputs.values()), "Grading")
     return predictions_table(list(inputs), list(map(Graded.of, outcomes)), model.settings)
 

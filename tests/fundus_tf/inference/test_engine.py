@@ -1,12 +1,18 @@
+import gc
+import weakref
+
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import explain_tf
 import eyewes_tf
-from fundus_tf.inference import engine
+from fundus_tf.inference.engine import compiled_scores
 from fundus_tf.inference.predictor import ENGINE_FROM, Predictor
 from fundus_tf.utils import hardware
-from tests.pictures import planted, tiny_explain, tiny_eyewes
+from fundus_tf.utils.errors import InputError
+from tests.pictures import SIZE, planted, tiny_backbone, tiny_explain, tiny_eyewes
 
 pytestmark = pytest.mark.skipif(not hardware.openvino(), reason="the engine is not used here")
 
@@ -28,70 +34,90 @@ assert not attempts, attempts
 """
 
 
-def use(monkeypatch, exact, *rounded):
-    monkeypatch.setattr(engine, "exact_scores", lambda model: exact)
-    monkeypatch.setattr(engine, "rounded_scores", lambda model: rounded)
+class OwnTensor(keras.Layer):
+    """Its gains are no weights of Keras'."""
+
+    def __init__(self):
+        super().__init__()
+        self.gains = tf.random.uniform((SIZE, SIZE, 3), 0.5, 1)
+
+    def call(self, images):
+        return images * self.gains
+
+
+class InPython(keras.Layer):
+    def call(self, images):
+        return tf.ensure_shape(tf.numpy_function(np.sqrt, [images], tf.float32), images.shape)
+
+
+def eyewes_after(layer):
+    images = keras.Input((SIZE, SIZE, 3))
+    features = keras.Model(images, tiny_backbone()(layer(images)))
+    model = tiny_eyewes()
+    model.chain = lambda: (features, model.head)
+    return model
+
+
+def in_a_job(model, images):
+    predictor = Predictor(model, ENGINE_FROM)
+    return [predictor.score(image)[1] for image in images]
 
 
 @pytest.mark.parametrize("build", [tiny_explain, tiny_eyewes])
-def test_the_exact_engine_gives_what_keras_gives(build):
+def test_the_engine_gives_what_keras_gives(build):
     model, images = build(), planted(4)[0].astype("uint8")
-    predictor = Predictor(model)
-    predictor.accelerate([])
-    np.testing.assert_allclose(
-        [predictor.score(image)[1] for image in images], model(images), atol=1e-5
-    )
-
-
-@pytest.mark.skipif(not hardware.may_use_bfloat16(), reason="needs a CPU with bfloat16")
-def test_only_a_wide_network_gets_rounded_forms():
-    assert not list(engine.rounded_scores(tiny_explain()))
-    model = explain_tf.ExplAIn(image_size=64, pyramid_filters=128)
-    image = planted(1, 64)[0]
-    exact = model.scores(image).numpy()
-    whole, decoder = (
-        (scores(image) - exact).numpy().std() for scores in engine.rounded_scores(model)
-    )
-    assert 1e-4 < decoder < whole < 0.1 * exact.std()
-
-
-@pytest.mark.parametrize(
-    ("logit", "error", "cutoff", "is_used"),
-    [
-        (0, 0.01, 0.9, True),
-        (0, 0.01, 0.505, False),  # it could cross the cut-off
-        (0, 0.1, 0.9, False),  # it could move the probability too far
-        (5, 0.1, 0.9, True),  # the same error is harmless on a clear case
-        (20, 0.1, 0.9, False),  # the probes say nothing about the error
-    ],
-)
-def test_rounding_is_kept_only_where_it_is_harmless(monkeypatch, logit, error, cutoff, is_used):
-    scorers = [lambda _, z=z: np.full((1, 2, 2, 1), z, "f") for z in (logit, logit + error)]
-    use(monkeypatch, *scorers)
-    model, images = tiny_eyewes(), planted(12)[0]
-    model.configure(cutoffs=[cutoff])
-    predictor = Predictor(model)
-    predictor.accelerate(images)
-    assert (predictor.score(images[0])[0].max() > logit) == is_used
-
-
-def test_an_unclear_photograph_among_clear_ones_is_run_in_float32(monkeypatch):
-    scorers = [lambda z, error=error: np.float32(z + error) for error in (0, 2, 0.1)]
-    use(monkeypatch, *scorers)
-    predictor = Predictor(tiny_eyewes())
-    predictor.accelerate(np.full((12, 1, 1, 1), 5))
-    found = [predictor.score(np.full((1, 1, 1), z))[0].item() for z in (-5, 1)]
-    assert found == pytest.approx([-4.9, 1])
+    np.testing.assert_allclose(in_a_job(model, images), model(images), atol=1e-5)
+    assert not model.traced("scores").experimental_get_tracing_count()
 
 
 @pytest.mark.parametrize("package", [explain_tf, eyewes_tf])
-def test_the_engine_stays_close_to_float32_on_real_photographs(package, real_data):
+def test_so_it_does_on_real_photographs(package, real_data):
     model = package.load()
     images = model.prepare(sorted((real_data / "idrid").rglob("IDRiD_2??.jpg"))[:24])
-    predictor = Predictor(model)
-    predictor.accelerate(images[:12])
-    fast = [predictor.score(image)[1] for image in images]
-    np.testing.assert_allclose(fast, model.predict(images, batch_size=4, verbose=0), atol=0.02)
+    expected = model.predict(images, batch_size=4, verbose=0)
+    np.testing.assert_allclose(in_a_job(model, images), expected, atol=1e-3)
+    assert compiled_scores(model)
+
+
+@pytest.mark.parametrize(("layer", "is_compiled"), [(OwnTensor, True), (InPython, False)])
+def test_a_users_own_layer_is_graded_as_in_keras(layer, is_compiled):
+    model, images = eyewes_after(layer()), planted(2)[0]
+    expected = model.decide(model.scores(images))
+    np.testing.assert_allclose(in_a_job(model, images), expected, atol=1e-5)
+    assert bool(compiled_scores(model)) == is_compiled
+
+
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_a_model_of_mixed_precision_is_graded_as_in_keras(policy):
+    keras.mixed_precision.set_global_policy(policy)
+    model, images = tiny_explain(), planted(2)[0]
+    np.testing.assert_allclose(in_a_job(model, images), model(images), atol=1e-4)
+
+
+def test_a_network_is_compiled_again_only_when_its_weights_change():
+    model, images = tiny_eyewes(), planted(2)[0]
+    assert compiled_scores(model) is compiled_scores(model)
+    before = in_a_job(model, images)
+    model.head.layers[-1].bias.assign([1.0])
+    np.testing.assert_allclose(in_a_job(model, images), model(images), atol=1e-5)
+    assert not np.allclose(before, model(images), atol=0.1)
+
+
+def test_a_compiled_network_goes_with_its_model():
+    compiled = weakref.ref(compiled_scores(tiny_eyewes()))
+    gc.collect()
+    assert compiled() is None
+
+
+@pytest.mark.parametrize("build", [tiny_explain, tiny_eyewes])
+def test_a_broken_network_gives_no_grade_and_no_export(build, tmp_path):
+    model = build()
+    model.chain()[0].weights[0].assign(np.nan * model.chain()[0].weights[0])
+    with pytest.raises(InputError, match="not finite"):
+        in_a_job(model, planted(1)[0])
+    with pytest.raises(InputError, match="not finite"):
+        model.export_for_serving(tmp_path / "serving")
+    assert not (tmp_path / "serving").exists()
 
 
 def test_grading_sends_nothing_and_leaves_no_identifier(clinic, tmp_path, run_python):
