@@ -27,7 +27,8 @@ class MaxSummary(keras.layers.Layer):
 
     def call(self, maps: Tensor) -> Tensor:
         """`[batch, size, size, M]` to `[batch, M − 1]`."""
-        return ops.max(maps, axis=(1, 2))[:, BACKGROUND + 1 :]
+        planes = ops.transpose(maps, (0, 3, 1, 2))  # in a graph, this cancels the softmax's own
+        return ops.max(planes, axis=(2, 3))[:, BACKGROUND + 1 :]
 
 
 @keras.saving.register_keras_serializable("explain_tf")

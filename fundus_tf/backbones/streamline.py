@@ -24,6 +24,9 @@ def streamlined(network: keras.Layer, learns: bool = True) -> keras.Layer:
         is_frozen = not (learns and getattr(layer, "trainable", False))  # or a bare operation
         if isinstance(layer, layers.Dropout) and is_frozen:
             return inputs[0]
+        if not learns and type(layer) is layers.UpSampling2D and layer.interpolation == "nearest":
+            size = layer.compute_output_shape(inputs[0].shape)[1:3]
+            return ops.image.resize(inputs[0], size, "nearest")  # the layer makes two slow passes
         if type(layer) in (layers.Conv2D, layers.DepthwiseConv2D):
             output = _Convolution(layer)(inputs[0])
             if layer.activation is keras.activations.linear:

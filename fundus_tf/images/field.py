@@ -124,8 +124,10 @@ def resample(
 def _lit(levels: tf.Tensor) -> tf.Tensor:
     # The mean of the lit pixels, however few they are.
     typical = tf.math.divide_no_nan(tf.reduce_sum(levels**2), tf.reduce_sum(levels))
-    lit = tf.cast(levels > 0.12 * typical, tf.float32)
-    return tf.nn.avg_pool2d(lit[None, ..., None], 3, 1, "SAME")[0, ..., 0] > 0.5  # drops specks
+    # The majority of each 3×3 block decides, which drops specks.
+    votes = tf.pad(tf.where(levels > 0.12 * typical, 1.0, -1.0), [[1, 1], [1, 1]])
+    votes = votes[:-2] + votes[1:-1] + votes[2:]
+    return votes[:, :-2] + votes[:, 1:-1] + votes[:, 2:] > 0
 
 
 def _edge_points(lit: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -180,6 +180,6 @@ def through(networks: Sequence[keras.Model], images: Tensor) -> Tensor:
 def peak_positions(maps: Tensor) -> Tensor:
     """(column, row) of each channel's maximum, `[batch, channels, 2]`."""
     _, height, width, channels = maps.shape
-    # Keras' own argmax spends several passes on the sign of zero.
-    index = tf.argmax(ops.reshape(maps, (-1, height * width, channels)), axis=1)
+    planes = ops.reshape(ops.transpose(maps, (0, 3, 1, 2)), (-1, channels, height * width))
+    index = tf.argmax(planes, axis=2)  # Keras' own spends several passes on the sign of zero
     return ops.cast(ops.stack([index % width, index // width], axis=-1), "float32")
