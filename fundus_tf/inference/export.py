@@ -1,5 +1,6 @@
 """A versioned SavedModel for TF Serving. It needs TensorFlow alone."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -62,28 +63,29 @@ class _Signatures:
 
         # Traced once and shared, which keeps the file small and quick to load.
         self._evidence = frozen(evidence, tf.TensorSpec((1, *model.input_shape[1:])))
-        self._prepare_all = tf.function(
-            self._prepare, [tf.TensorSpec([None], tf.string)], autograph=False
+        self._prepare = tf.function(
+            self._from_file, [tf.TensorSpec([], tf.string)], autograph=False
         )
 
     def serving_default(self, image_bytes: tf.Tensor) -> Tensors:
-        return self._respond(self._prepare_all(image_bytes), with_maps=False)
+        return self._respond(self._prepare, image_bytes, with_maps=False)
 
     def explain(self, image_bytes: tf.Tensor) -> Tensors:
-        return self._respond(self._prepare_all(image_bytes), with_maps=True)
+        return self._respond(self._prepare, image_bytes, with_maps=True)
 
     def prepared(self, images: tf.Tensor) -> Tensors:
-        count = tf.shape(images)[0]
-        batch = {
-            "image": images,
-            "crop": tf.tile([[0.0, 0.0, 1.0, 1.0]], [count, 1]),
-            "size": tf.fill([count, 2], self.model.image_size),
-            "status": tf.where(is_misscaled(images), MISSCALED, str(Status.OK)),
-            "quality": tf.fill([count], -1.0),
-        }
-        return self._respond(batch, with_maps=False)
+        return self._respond(self._from_image, images, with_maps=False)
 
-    def _prepare(self, image_bytes: tf.Tensor) -> Tensors:
+    def _from_image(self, image: tf.Tensor) -> Tensors:
+        return {
+            "image": image,
+            "crop": tf.constant([0.0, 0.0, 1.0, 1.0]),
+            "size": tf.fill([2], self.model.image_size),
+            "status": tf.where(is_misscaled(image[None])[0], MISSCALED, str(Status.OK)),
+            "quality": tf.constant(-1.0),
+        }
+
+    def _from_file(self, data: tf.Tensor) -> Tensors:
         @subgraph(tf.TensorSpec([], tf.string), tf.TensorSpec([], tf.int32))
         def read(data: tf.Tensor, needed: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
             pixels, size, decoded = decode(data, needed)
@@ -96,15 +98,12 @@ class _Signatures:
                 "quality": tf.where(found.quality >= 0, found.quality, -1.0),
             }
 
-        def prepare(data: tf.Tensor) -> Tensors:
-            again, item = read(data, self.model.image_size)
-            return tf.cond(again > 0, lambda: read(data, again)[1], lambda: item)
+        again, item = read(data, self.model.image_size)
+        return tf.cond(again > 0, lambda: read(data, again)[1], lambda: item)
 
-        kinds = {"image": tf.uint8, "size": tf.int32, "status": tf.string}
-        kinds |= {"crop": tf.float32, "quality": tf.float32}
-        return tf.map_fn(prepare, image_bytes, fn_output_signature=kinds, parallel_iterations=4)
-
-    def _respond(self, batch: Tensors, with_maps: bool) -> Tensors:
+    def _respond(
+        self, prepare: Callable[[tf.Tensor], Tensors], batch: tf.Tensor, with_maps: bool
+    ) -> Tensors:
         settings, thresholds = self.model.settings, self.model.settings.thresholds
         labels, clues = len(settings.labels), len(settings.keywords)
         blanks = {  # not NaN, which JSON lacks
@@ -143,17 +142,18 @@ class _Signatures:
                 results["maps_bytes"] = tf.io.encode_png(framed[..., None], compression=1)
             return {name: tf.ensure_shape(results[name], refused[name].shape) for name in refused}
 
-        response = tf.map_fn(
-            lambda item: tf.cond(
-                item["status"] == str(Status.OK), lambda: graded(item), lambda: refused
-            ),
-            batch,
-            fn_output_signature=tf.nest.map_structure(tf.TensorSpec.from_tensor, refused),
-            parallel_iterations=2,
-        )
-        shape = tf.shape(batch["status"])
+        def respond(photograph: tf.Tensor) -> Tensors:
+            item = prepare(photograph)
+            is_ok = item["status"] == str(Status.OK)
+            return tf.cond(is_ok, lambda: graded(item), lambda: refused) | {
+                "status": item["status"]
+            }
+
+        # Decoding takes one photograph at a time, so in one loop the network has the other cores.
+        kinds = tf.nest.map_structure(tf.TensorSpec.from_tensor, refused) | {"status": tf.string}
+        response = tf.map_fn(respond, batch, fn_output_signature=kinds, parallel_iterations=4)
+        shape = tf.shape(response["status"])
         return response | {
-            "status": batch["status"],
             "model_version": tf.fill(shape, self.version),
             "model_id": tf.fill(shape, self.identity),
         }
