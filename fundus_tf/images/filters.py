@@ -23,7 +23,7 @@ def blur_within(image: tf.Tensor, mask: tf.Tensor, sigma: float) -> tf.Tensor:
 
 
 def _pooled(image: tf.Tensor, step: int) -> tf.Tensor:
-    """Each block's sum. Without oneDNN, TensorFlow's own pooling takes ten times as long."""
+    """Each block's sum. Without oneDNN, TensorFlow's own pooling is far slower."""
     size, _, channels = image.shape
     rows = tf.reduce_sum(tf.reshape(image, [size // step, step, size * channels]), 1)
     return tf.reduce_sum(tf.reshape(rows, [size // step, size // step, step, channels]), 2)

@@ -145,9 +145,8 @@ class _Signatures:
         def respond(photograph: tf.Tensor) -> Tensors:
             item = prepare(photograph)
             is_ok = item["status"] == str(Status.OK)
-            return tf.cond(is_ok, lambda: graded(item), lambda: refused) | {
-                "status": item["status"]
-            }
+            results = tf.cond(is_ok, lambda: graded(item), lambda: refused)
+            return results | {"status": item["status"]}
 
         # Decoding takes one photograph at a time, so in one loop the network has the other cores.
         kinds = tf.nest.map_structure(tf.TensorSpec.from_tensor, refused) | {"status": tf.string}
