@@ -12,7 +12,7 @@ import eyewes_tf
 from experiments.speed.baseline import Work, random_images
 from explain_tf.recipes import FAST, OCCLUSION
 from fundus_tf.backbones.networks import layers_of
-from fundus_tf.inference.predictor import Predictor, each_photograph
+from fundus_tf.inference.predictor import ENGINE_FROM, Predictor, each_photograph
 from fundus_tf.training.precision import quick_convolutions
 from fundus_tf.utils.hardware import share_cores
 from fundus_tf.utils.parallel import prefetched
@@ -55,9 +55,10 @@ def save_for_baseline(model_file: Path, path: Path) -> None:
 
 
 def network(path: Path, paths: Sequence[Path]) -> Work:
+    """As in a large job, however few photographs a turn takes."""
     share_cores(len(paths))
     model = keras.saving.load_model(path)
-    images, predictor = list(model.prepare(paths)), Predictor(model, len(paths))
+    images, predictor = list(model.prepare(paths)), Predictor(model, ENGINE_FROM)
     return lambda: len(list(prefetched(predictor.score, images)))
 
 
